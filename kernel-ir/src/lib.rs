@@ -35,17 +35,22 @@
 //! none; the front end refuses anything else. Only barriers, fences and ordered atomics order memory.
 //! [`GroupOperation`] gives the order in which collectives combine values.
 //!
+//! **Tiles, boxes and pipelines** are [`Bulk`] ops, which touch many cells at several places. Each back end
+//! lowers them to the ops above and a few [`Native`] ones.
+//!
 //! **Source information** and messages are tables that passes only append to, so an id that compiled
 //! code reports means the same in the unoptimised IR that the kernel embeds.
 
 pub mod abi;
 mod builder;
+mod bulk;
 pub mod eval;
 mod form;
 pub mod interpreter;
 mod kernel;
 pub mod math;
 mod message;
+mod native;
 mod op;
 mod operands;
 mod operators;
@@ -58,10 +63,12 @@ mod types;
 mod verify;
 
 pub use builder::Builder;
+pub use bulk::*;
 pub use form::Form;
 pub use kernel::*;
 pub use math::MathFunction;
 pub use message::*;
+pub use native::Native;
 pub use op::*;
 pub use operators::*;
 pub use ptx_target::PtxTarget;

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{BinaryOp, Block, MathFunction, MessageId, ResourceId, Value};
+use crate::{BinaryOp, Block, Bulk, MathFunction, MessageId, ResourceId, Value};
 
 /// One operation. Unless stated, it has one result, and its operands and result have one type.
 ///
@@ -12,7 +12,7 @@ use crate::{BinaryOp, Block, MathFunction, MessageId, ResourceId, Value};
 pub enum Op {
     /// The result's bits, zero-extended.
     Const(u64),
-    /// The scalar at a byte offset in a value parameter.
+    /// The scalar at a byte offset in a value parameter. Passes also read a buffer's address so.
     KernargLoad { param: u32, offset: u32 },
     /// The number of elements in a buffer parameter.
     Len(ResourceId),
@@ -198,6 +198,9 @@ pub enum Op {
     /// Reads the launch's fault flag afresh, and ends the work-item if it is raised. No result. Only the back
     /// ends' own passes make this op.
     Poll,
+
+    /// An op on a tile, a box or a pipeline. Its kind gives its results.
+    Bulk(Box<Bulk>),
 }
 
 /// An axis of the grid.

@@ -55,6 +55,10 @@ macro_rules! each_operand {
             Math(_, values) | Print { arguments: values, .. } | While { init: values, .. } | Ret(values) => {
                 values.into_iter().for_each(visit)
             }
+            Bulk(bulk) => {
+                (&$($mutable)? bulk.places).into_iter().for_each(|place| visit(&$($mutable)? place.index));
+                (&$($mutable)? bulk.operands).into_iter().for_each(visit)
+            }
             For { start, end, step, init, .. } => [start, end, step].into_iter().chain(init).for_each(visit),
         }
     }};
@@ -177,6 +181,7 @@ impl Op {
         match *self {
             Op::Barrier(level) | Op::Collective { level, .. } | Op::Broadcast { level, .. } => Some(level),
             Op::Shuffle { .. } | Op::Ballot(_) | Op::MatchAny(_) => Some(Level::Wave),
+            Op::Bulk(ref bulk) => bulk.kind.group_level(),
             _ => None,
         }
     }
@@ -193,6 +198,7 @@ impl Op {
         matches!(self, Declare(_) | Fence(_) | Barrier(_) | Check { .. } | Print { .. } | Ret(_))
             || matches!(self, Poll | AtomicLoad(_))
             || self.written().is_some()
+            || matches!(self, Bulk(bulk) if bulk.kind.has_effect())
     }
 
     /// Whether the result depends on the operands and the work-item alone, so that the op may run anywhere.
@@ -200,6 +206,9 @@ impl Op {
         !(self.has_effect()
             || self.as_load().is_some()
             || self.group_level().is_some()
-            || matches!(self, Op::LoadWide(_) | Op::If { .. } | Op::While { .. } | Op::For { .. }))
+            || matches!(
+                self,
+                Op::LoadWide(_) | Op::Bulk(_) | Op::If { .. } | Op::While { .. } | Op::For { .. }
+            ))
     }
 }

@@ -22,6 +22,32 @@ pub struct Launch {
     pub shared_bytes: u32,
     /// What the variant assumes of the arguments and the grid.
     pub precondition: Precondition,
+    /// The blocks of a cluster along each axis, if the hardware runs them together.
+    pub cluster: Option<[u32; 3]>,
+    /// What the entry point takes after the argument block.
+    pub tensor_maps: Vec<TensorMap>,
+}
+
+/// How the host describes a tensor to NVIDIA's copy engine. The precondition ensures that it can.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct TensorMap {
+    /// Where the address of the first cell is in the argument block.
+    pub address_offset: u32,
+    /// The size of a cell.
+    pub cell_bytes: u32,
+    /// The axes, innermost first.
+    pub axes: Vec<TensorAxis>,
+    /// The width in bytes of the swizzled rows that a box has in shared memory, or 0 if it is plain.
+    pub swizzle_bytes: u32,
+}
+
+/// One axis of a [`TensorMap`]. Its terms are constants or arguments, and count cells.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[allow(missing_docs)]
+pub struct TensorAxis {
+    pub extent: Term,
+    pub stride: Term,
+    pub box_size: u32,
 }
 
 /// Inequalities between integers that are computed from the argument block.
@@ -141,6 +167,13 @@ impl Term {
     }
 }
 
+/// The bits of the `ty` at a byte offset in an argument block.
+#[inline]
+pub fn argument(block: &[u8], offset: u32, ty: Type) -> u64 {
+    let bytes = &block[offset as usize..][..ty.bytes() as usize];
+    bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
 impl Precondition {
     /// Appends a term, and gives its position.
     pub fn push(&mut self, term: Term) -> u32 {
@@ -150,13 +183,9 @@ impl Precondition {
 
     /// Whether it holds for an argument block with its workgroup counts, addresses and lengths filled in.
     pub fn holds(&self, block: &[u8]) -> bool {
-        let argument = |offset: u32, ty: Type| {
-            let bytes = &block[offset as usize..][..ty.bytes() as usize];
-            bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
-        };
         let mut values: Vec<i128> = Vec::with_capacity(self.terms.len());
         for term in &self.terms {
-            match term.eval(|earlier| values[earlier as usize], argument) {
+            match term.eval(|earlier| values[earlier as usize], |offset, ty| argument(block, offset, ty)) {
                 Some(value) => values.push(value),
                 None => return false,
             }

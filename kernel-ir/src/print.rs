@@ -133,8 +133,8 @@ impl Printer<'_, '_> {
     fn head(&self, inst: &Inst) -> String {
         let mut operands = Vec::new();
         inst.op.for_each_operand(|value| operands.push(value.to_string()));
-        if let Some(address) = inst.op.address() {
-            operands[0] = format!("{}[{}]", self.resource(address.resource), address.index);
+        for (operand, place) in operands.iter_mut().zip(inst.op.address().iter().chain(inst.op.places())) {
+            *operand = format!("{}[{}]", self.resource(place.resource), place.index);
         }
         let mut words = Vec::new();
         match &inst.op {
@@ -148,6 +148,7 @@ impl Printer<'_, '_> {
                     (self.typed(&body.params[..1]), self.carried(&body.params[1..], init));
                 return format!("for {counter} in {start}..{end} step {step} ({carried}) {{");
             }
+            Op::Bulk(bulk) => return format!("{:?} {}", bulk.kind, operands.join(", ")).trim_end().into(),
             Op::KernargLoad { param, offset } => {
                 operands.push(format!("{}+{offset}", self.kernel.params[*param as usize].name));
             }

@@ -79,11 +79,11 @@ pub(crate) fn is_loop(op: &Op) -> bool {
     matches!(op, Op::While { .. } | Op::For { .. })
 }
 
-/// Whether work-items may signal to each other through global memory, or print. Then barriers stay, and
-/// workgroups are not fused.
+/// Whether work-items may signal to each other through global memory, print, or run bulk ops. Then barriers
+/// stay, and workgroups are not fused.
 pub(crate) fn coordinates(body: &Block) -> bool {
     body.any(&|op| match op {
-        Op::Fence(_) | Op::Print { .. } | Op::AtomicLoad(_) => true,
+        Op::Fence(_) | Op::Print { .. } | Op::AtomicLoad(_) | Op::Bulk(_) => true,
         Op::While { .. } => op.blocks().any(|block| block.any(&|op| op.as_atomic().is_some_and(is_global))),
         _ => op.as_atomic().is_some_and(|atomic| atomic.order != kernel_ir::AtomicOrder::Relaxed),
     })

@@ -155,9 +155,11 @@ impl Solver<'_> {
             Op::Collective { level, operation: GroupOperation::Reduce, .. } | Op::Broadcast { level, .. } => {
                 within(level)
             }
-            Op::Collective { .. } | Op::Shuffle { .. } | Op::MatchAny(_) | Op::AtomicLoad(_) => {
-                Spread::Varying
-            }
+            Op::Collective { .. }
+            | Op::Shuffle { .. }
+            | Op::MatchAny(_)
+            | Op::AtomicLoad(_)
+            | Op::Bulk(_) => Spread::Varying,
             _ if op.address().is_some_and(|at| self.kernel.resource(at.resource).is_writable()) => {
                 Spread::Varying
             }

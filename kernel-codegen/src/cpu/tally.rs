@@ -30,6 +30,7 @@ pub fn find(kernel: &Kernel, facts: &Facts) -> Vec<Tally> {
     let mut tallies: Vec<Option<Tally>> = vec![None; kernel.resources.len()];
     let mut refused = vec![false; kernel.resources.len()];
     kernel.body.walk(&mut |inst| {
+        inst.op.places().iter().for_each(|place| refused[place.resource.index()] = true);
         let Some(address) = inst.op.address() else { return };
         let id = address.resource.index();
         let update = inst.op.atomic_parts().filter(|&(op, (atomic, value))| {

@@ -17,12 +17,16 @@ pub(super) fn remove_zeroing(kernel: &mut Kernel) {
         return;
     }
     let values = ItemValues::new(kernel);
+    let mut is_read_in_bulk = vec![false; kernel.resources.len()];
+    kernel
+        .body
+        .walk(&mut |inst| inst.op.places().iter().for_each(|at| is_read_in_bulk[at.resource.index()] = true));
     let cells = |(index, resource)| {
         let count = values.cell_count(ResourceId(index as u32)).unwrap_or(0);
         Array {
             writers: vec![NOBODY; count],
             unwritten: count,
-            reads_zeros: false,
+            reads_zeros: is_read_in_bulk[index],
             matters: is_zeroed(resource),
         }
     };

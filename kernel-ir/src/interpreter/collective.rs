@@ -9,7 +9,7 @@ const LANES: usize = WAVE_SIZE as usize;
 
 impl Machine<'_> {
     /// Runs `inst` for one wave or for all waves of a workgroup.
-    pub(super) fn meet(&mut self, waves: &mut [Wave], inst: &Inst) -> Result<(), Error> {
+    pub(super) fn meet(&mut self, waves: &mut [Wave], shared: &mut [u8], inst: &Inst) -> Result<(), Error> {
         let gather = |value: Value| -> Vec<u64> {
             waves
                 .iter()
@@ -51,6 +51,7 @@ impl Machine<'_> {
                     .map(|(&lane, own)| *values.get(lane as usize).unwrap_or(own))
                     .collect()
             }
+            Op::Bulk(_) => return self.bulk(waves, shared, inst),
             Op::Ballot(condition) => vec![waves[0].holds(condition).into(); LANES],
             Op::MatchAny(key) => {
                 let keys = gather(key);

@@ -92,6 +92,14 @@ impl<'k> Memory<'k> {
     }
 }
 
+/// A cell for each lane, and what to store there or combine it with.
+pub(super) struct Request<'a> {
+    pub resource: ResourceId,
+    pub ty: Type,
+    pub indices: &'a Lanes,
+    pub operand: Option<&'a Lanes>,
+}
+
 impl Machine<'_> {
     /// Runs a load, store or atomic op.
     pub(super) fn access(&mut self, wave: &mut Wave, shared: &mut [u8], inst: &Inst) -> Result<(), Error> {
@@ -125,17 +133,7 @@ impl Machine<'_> {
         width: usize,
     ) -> Result<Lanes, Error> {
         let address = inst.op.address().expect("every other op accesses memory");
-        let expected =
-            if let Op::AtomicCompareExchange { expected, .. } = inst.op { Some(expected) } else { None };
-        let operator = inst.op.atomic_parts().and_then(|(op, _)| op.combine());
         let ty = self.kernel.ty(operand.unwrap_or_else(|| inst.result()));
-        let region = self.memory.regions[address.resource.index()];
-        let (start, lane_stride) = match region.start {
-            Start::Host(start) => (start, 0),
-            Start::Shared(offset) => (shared[offset..].as_mut_ptr(), 0),
-            Start::Local(offset) => (wave.locals[offset..].as_mut_ptr(), self.memory.local_bytes),
-        };
-        let (size, scalars) = (ty.bytes() as usize, region.bytes / u64::from(ty.bytes()));
         let mut indices = *wave.lanes(address.index);
         if width > 1 {
             for_lanes!(lane in wave.active => {
@@ -145,15 +143,39 @@ impl Machine<'_> {
                 indices[lane] += part as u64;
             });
         }
-        let indices = &indices;
-        let (operand, expected) =
-            (operand.map(|value| wave.lanes(value)), expected.map(|value| wave.lanes(value)));
+        let operand = operand.map(|value| *wave.lanes(value));
+        let request =
+            Request { resource: address.resource, ty, indices: &indices, operand: operand.as_ref() };
+        self.access_cells(wave, shared, inst, request)
+    }
+
+    /// Accesses a cell for each active lane, and gives what each found.
+    pub(super) fn access_cells(
+        &mut self,
+        wave: &mut Wave,
+        shared: &mut [u8],
+        inst: &Inst,
+        Request { resource, ty, indices, operand }: Request,
+    ) -> Result<Lanes, Error> {
+        let region = self.memory.regions[resource.index()];
+        let (start, lane_stride) = match region.start {
+            Start::Host(start) => (start, 0),
+            Start::Shared(offset) => (shared[offset..].as_mut_ptr(), 0),
+            Start::Local(offset) => (wave.locals[offset..].as_mut_ptr(), self.memory.local_bytes),
+        };
+        let (size, scalars) = (ty.bytes() as usize, region.bytes / u64::from(ty.bytes()));
+        let expected = if let Op::AtomicCompareExchange { expected, .. } = inst.op {
+            Some(wave.lanes(expected))
+        } else {
+            None
+        };
+        let operator = inst.op.atomic_parts().and_then(|(op, _)| op.combine());
 
         let (mut before, mut after, mut wrote) = ([0; _], [0; _], 0);
         for_lanes!(lane in wave.active => {
             let index = indices[lane];
             if index >= scalars {
-                let name = &self.kernel.resource(address.resource).name;
+                let name = &self.kernel.resource(resource).name;
                 let rule = format!("no check guards the access to `{name}`: it has {scalars} scalars, the index is {index}");
                 return Err(self.invalid(wave.work_item(lane), inst, &rule));
             }
@@ -176,13 +198,12 @@ impl Machine<'_> {
         });
 
         if let Some(observer) = &mut self.settings.observer {
-            let (resource, atomic) = (address.resource, inst.op.as_atomic());
             let access = Access {
                 inst,
                 resource,
                 resource_bytes: region.bytes,
                 ty,
-                atomic,
+                atomic: inst.op.as_atomic(),
                 wrote,
                 indices,
                 before: &before,

@@ -41,6 +41,7 @@ macro_rules! for_lanes {
 
 mod arguments;
 mod arithmetic;
+mod bulk;
 mod collective;
 mod control;
 mod memory;

@@ -31,7 +31,8 @@ pub trait Observer {
     }
 
     /// The wave has run `inst`, a fence or a wave's barrier. A workgroup's barrier is reported once, with
-    /// any of its waves, when all have arrived.
+    /// any of its waves, when all have arrived. So is a bulk op that orders memory, starts a copy or waits for
+    /// one; if it stands between two barriers, then before and after its accesses.
     fn synchronised(&mut self, wave: &Wave, inst: &Inst) {}
 }
 

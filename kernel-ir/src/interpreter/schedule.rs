@@ -151,7 +151,7 @@ impl<'k> Machine<'k> {
             wave.state = State::Ready;
         }
         self.changes += 1;
-        self.meet(waves, inst).map(|()| false)
+        self.meet(waves, shared, inst).map(|()| false)
     }
 
     pub fn report_values(&mut self, wave: &Wave, inst: &Inst, values: &[Value]) {

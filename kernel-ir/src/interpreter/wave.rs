@@ -169,7 +169,8 @@ impl<'k> Machine<'k> {
             | Op::Broadcast { .. }
             | Op::Shuffle { .. }
             | Op::Ballot(_)
-            | Op::MatchAny(_) => return self.arrive(wave, inst),
+            | Op::MatchAny(_)
+            | Op::Bulk(_) => return self.arrive(wave, shared, inst),
 
             _ => match super::arithmetic::evaluate(self.kernel, wave, inst) {
                 Some(result) => result,
@@ -191,15 +192,15 @@ impl<'k> Machine<'k> {
         offsets.map(|offset| start.wrapping_add(offset) & mask)
     }
 
-    fn arrive(&mut self, wave: &mut Wave<'k>, inst: &'k Inst) -> Result<(), Error> {
-        if wave.active != wave.alive {
+    fn arrive(&mut self, wave: &mut Wave<'k>, shared: &mut [u8], inst: &'k Inst) -> Result<(), Error> {
+        if wave.active != wave.alive && inst.op.group_level().is_some() {
             return Err(self.divergent(wave, inst));
         }
         if inst.op.group_level() == Some(Level::Workgroup) {
             wave.state = State::Waiting(inst);
             return Ok(());
         }
-        self.meet(std::slice::from_mut(wave), inst)
+        self.meet(std::slice::from_mut(wave), shared, inst)
     }
 
     fn check(

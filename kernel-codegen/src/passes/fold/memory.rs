@@ -41,6 +41,10 @@ impl Memory {
     fn clobber(&mut self, op: &Op) {
         match op {
             Op::Declare(resource) => self.versions[resource.index()] += 1,
+            Op::Bulk(bulk) if bulk.kind.has_effect() => {
+                let places = bulk.places.iter().map(|place| place.resource.index());
+                places.chain(self.common.iter().copied()).for_each(|resource| self.versions[resource] += 1);
+            }
             // Even a relaxed atomic counts, since a fence in another work-item may pair with it.
             _ if matches!(op, Op::Barrier(_) | Op::Fence(_)) || op.as_atomic().is_some() => {
                 self.common.iter().for_each(|&resource| self.versions[resource] += 1);

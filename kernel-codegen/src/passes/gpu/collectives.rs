@@ -14,7 +14,8 @@ use crate::passes::rewrite::rewrite;
 
 /// Expands the workgroup's collectives and broadcasts, and tells whether there were any.
 pub(super) fn expand_collectives(kernel: &mut Kernel) -> bool {
-    let is_wanted = |op: &Op| op.group_level() == Some(Level::Workgroup) && !matches!(op, Op::Barrier(_));
+    let is_wanted =
+        |op: &Op| op.group_level() == Some(Level::Workgroup) && !matches!(op, Op::Barrier(_) | Op::Bulk(_));
     if !kernel.body.any(&is_wanted) {
         return false;
     }

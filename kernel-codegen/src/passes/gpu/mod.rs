@@ -171,6 +171,7 @@ fn finish_general(mut kernel: Kernel) -> Variant {
 fn finish(mut kernel: Kernel, workgroups: [u32; 3], precondition: Precondition) -> Variant {
     run("add polls", &mut kernel, polls::add_polls);
     let (shared_offsets, shared_bytes) = shared::lay_out(&kernel);
-    let launch = Launch { threads: kernel.workgroup, workgroups, shared_bytes, precondition };
+    let launch =
+        Launch { threads: kernel.workgroup, workgroups, shared_bytes, precondition, ..Launch::default() };
     Variant { kernel, launch, shared_offsets, is_fast: false }
 }

@@ -113,6 +113,13 @@ impl Narrower<'_> {
             return b.keep(inst);
         }
         match &mut inst.op {
+            Op::Bulk(bulk) => {
+                for place in &mut bulk.places {
+                    if b.kernel.resource(place.resource).space() != AddrSpace::Global {
+                        place.index = self.low(b, place.index, Type::U32);
+                    }
+                }
+            }
             Op::For { start, end, step, body, .. } if is_long(b.ty(*start)) && self.fits(body.params[0]) => {
                 let ty = word(b.ty(*start));
                 [start, end, step].into_iter().for_each(|bound| *bound = self.low(b, *bound, ty));

@@ -13,7 +13,9 @@ const NOBODY: u32 = u32::MAX;
 
 /// Gives such arrays a local array of one cell, and tells whether there were any.
 pub(super) fn copy_own_cells(kernel: &mut Kernel) -> bool {
-    if !kernel.body.any(&|op| matches!(op, Op::LoadGroup(_))) {
+    if !kernel.body.any(&|op| matches!(op, Op::LoadGroup(_)))
+        || kernel.body.any(&|op| !op.places().is_empty())
+    {
         return false;
     }
     let mut values = ItemValues::new(kernel);

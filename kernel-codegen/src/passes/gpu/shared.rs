@@ -12,6 +12,10 @@ pub(super) fn zero_shared(kernel: &mut Kernel) -> bool {
         if let Some(address) = inst.op.address() {
             units[address.resource.index()] = Some(accessed_type(kernel, inst));
         }
+        for place in inst.op.places() {
+            let is_words = kernel.resource(place.resource).align >= 4;
+            units[place.resource.index()].get_or_insert(if is_words { Type::U32 } else { Type::U8 });
+        }
     });
     let mut arrays = Vec::new();
     for (index, (resource, unit)) in kernel.resources.iter_mut().zip(units).enumerate() {
@@ -44,10 +48,10 @@ pub(super) fn zero_shared(kernel: &mut Kernel) -> bool {
 pub(super) fn shared_sizes(kernel: &Kernel) -> Vec<u32> {
     let mut sizes = vec![0; kernel.resources.len()];
     kernel.body.walk(&mut |inst| {
-        if let Some(Address { resource, .. }) = inst.op.address()
-            && let Backing::Shared { bytes, .. } = kernel.resource(resource).backing
-        {
-            sizes[resource.index()] = bytes;
+        for Address { resource, .. } in inst.op.address().iter().chain(inst.op.places()) {
+            if let Backing::Shared { bytes, .. } = kernel.resource(*resource).backing {
+                sizes[resource.index()] = bytes;
+            }
         }
     });
     sizes
@@ -56,13 +60,14 @@ pub(super) fn shared_sizes(kernel: &Kernel) -> Vec<u32> {
 /// The offset of each resource in shared memory, and the size of it all.
 pub(super) fn lay_out(kernel: &Kernel) -> (Vec<u32>, u32) {
     let sizes = shared_sizes(kernel);
-    // The most aligned sizes go first, so that there is no padding and no array is less aligned than its size.
+    // An array is as aligned as its size. The most aligned go first, so that only those that ask for more are padded.
     let mut order: Vec<usize> = (0..sizes.len()).collect();
-    order.sort_by_key(|&index| std::cmp::Reverse(sizes[index].trailing_zeros().min(4)));
-    let (mut offsets, mut end) = (vec![0; sizes.len()], 0);
-    for index in order {
-        offsets[index] = end;
-        end += sizes[index];
+    let align = |index: usize| kernel.resources[index].align.max(1 << sizes[index].trailing_zeros().min(4));
+    order.sort_by_key(|&index| std::cmp::Reverse(align(index)));
+    let (mut offsets, mut end) = (vec![0; sizes.len()], 0u32);
+    for index in order.into_iter().filter(|&index| sizes[index] > 0) {
+        offsets[index] = end.next_multiple_of(align(index));
+        end = offsets[index] + sizes[index];
     }
     (offsets, end)
 }

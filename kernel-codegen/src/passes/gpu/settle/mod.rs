@@ -81,6 +81,7 @@ impl<'k> Walk<'k> {
                 let least = &mut scalar_bytes[address.resource.index()];
                 *least = accessed_type(kernel, inst).bytes().min(*least);
             }
+            inst.op.places().iter().for_each(|place| scalar_bytes[place.resource.index()] = 1);
         });
         for (index, scalar) in scalar_bytes.into_iter().enumerate().filter(|&(_, bytes)| bytes != u32::MAX) {
             let most_bytes = INDEX_LIMIT * i128::from(scalar);

@@ -1,5 +1,7 @@
 //! Checks that a kernel keeps the IR's rules of scope, shape and type.
 
+mod bulk;
+
 use std::fmt;
 
 use crate::*;
@@ -134,6 +136,7 @@ impl Verifier<'_> {
             return is_index(operands[0]) && self.is_valid_access(op, address, &operands[1..], results);
         }
         match (op, operands, results) {
+            (Op::Bulk(op), ..) => bulk::is_valid(self.kernel, op, operands, results),
             (Op::If { then, otherwise, .. }, [Bool], _) => {
                 self.has_shape(then, &[], results) && self.has_shape(otherwise, &[], results)
             }
@@ -157,7 +160,7 @@ impl Verifier<'_> {
             (Op::Const(bits), _, [ty]) => bits & !ty.mask() == 0,
             (&Op::KernargLoad { param, offset }, _, [ty]) => {
                 let fits = |bytes| offset.saturating_add(ty.bytes()) <= bytes && offset % ty.bytes() == 0;
-                matches!(self.param(param), Some(ParamKind::Value { bytes }) if fits(bytes))
+                self.param(param).is_some_and(|kind| fits(kind.bytes()))
             }
             (Op::GlobalId(_) | Op::LocalId(_) | Op::WorkgroupId(_) | Op::WorkgroupCount(_), _, &[ty])
             | (Op::LocalIndex | Op::LaneId | Op::WaveId | Op::WaveSize, _, &[ty]) => is_index(ty),
@@ -186,11 +189,7 @@ impl Verifier<'_> {
                     }
                     _ => level == Level::Wave && key[0].is_integer(),
                 };
-                use BinaryOp::*;
-                sized
-                    && value == ty
-                    && matches!(combine, Add | Mul | Min | Max | And | Or | Xor)
-                    && takes(combine, ty)
+                sized && value == ty && combines(combine, ty)
             }
             (_, &[a], &[ty]) => op.as_unary().is_some_and(|(op, _)| op.result(a) == ty && takes_one(op, a)),
             (_, &[a, b], &[ty]) => op.as_binary().is_some_and(|(op, ..)| {
@@ -246,6 +245,11 @@ impl Verifier<'_> {
 
 fn is_index(ty: Type) -> bool {
     matches!(ty, Type::U32 | Type::U64)
+}
+
+fn combines(op: BinaryOp, ty: Type) -> bool {
+    use BinaryOp::*;
+    matches!(op, Add | Mul | Min | Max | And | Or | Xor) && takes(op, ty)
 }
 
 fn takes_one(op: UnaryOp, ty: Type) -> bool {
