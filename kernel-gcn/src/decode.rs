@@ -76,6 +76,8 @@ fn single(target: GcnTarget, mut encoding: Encoding, bits: u128) -> Option<Instr
     let info = opcode.info();
     if encoding == Encoding::Vop3 && info.dst.len() == 2 {
         encoding = Encoding::Vop3b;
+    } else if opcode.is(flag::MATRIX) && !target.is_rdna() {
+        encoding = Encoding::Mfma;
     }
     let layout = encoding.layout(target);
     let mut slots = layout.unpack(bits);

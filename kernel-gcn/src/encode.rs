@@ -89,6 +89,7 @@ impl Instruction {
             Format::Sopc => Encoding::Sopc,
             Format::Sopp => Encoding::Sopp,
             Format::Smem => Encoding::Smem,
+            Format::Packed if self.opcode.is(flag::MATRIX) && !target.is_rdna() => Encoding::Mfma,
             Format::Packed => Encoding::Vop3p,
             Format::Lds => Encoding::Lds,
             Format::Global => Encoding::Global,

@@ -45,6 +45,8 @@ pub(crate) enum Encoding {
     Vop3,
     /// VOP3 with a second, scalar destination.
     Vop3b,
+    /// VOP3P with a broadcast in place of the modifiers.
+    Mfma,
     Lds,
     Global,
     Scratch,
@@ -76,7 +78,7 @@ impl Encoding {
             Encoding::Vop1 | Encoding::Vopc | Encoding::Vop2 | Encoding::Vop3 | Encoding::Vop3b => {
                 Format::Valu
             }
-            Encoding::Vop3p => Format::Packed,
+            Encoding::Vop3p | Encoding::Mfma => Format::Packed,
             Encoding::Lds => Format::Lds,
             Encoding::Global => Format::Global,
             Encoding::Scratch => Format::Scratch,
@@ -153,6 +155,10 @@ impl Encoding {
                 (Dst0, 0, 8, 0), (NegHi, 8, 3, 0), (OpSel, 11, 3, 0), (OpSelHi, 14, 1, 2), (Clamp, 15, 1, 0),
                 (Op, 16, 7, 0), (Src0, 32, 9, 0), (Src1, 41, 9, 0), (Src2, 50, 9, 0), (OpSelHi, 59, 2, 0),
                 (Neg, 61, 3, 0),
+            ]),
+            (Encoding::Mfma, _) => ((0xd380_0000, 0xff80_0000), 2, &[
+                (Dst0, 0, 8, 0), (Immediate, 8, 7, 0), (Op, 16, 7, 0), (Src0, 32, 9, 0), (Src1, 41, 9, 0),
+                (Src2, 50, 9, 0),
             ]),
             (Encoding::Lds, Gfx942) => ((0xd800_0000, 0xfc00_0000), 2, &[
                 (Immediate, 0, 16, 0), (Op, 17, 8, 0), (Src0, 32, 8, 0), (Src1, 40, 8, 0), (Src2, 48, 8, 0),

@@ -16,6 +16,7 @@ mod instruction;
 mod layout;
 #[cfg(feature = "emulator")]
 pub mod loader;
+mod matrix;
 mod opcode;
 mod operand;
 mod print;
@@ -28,6 +29,7 @@ pub use decode::{DecodeError, Decoded, decode};
 pub use dual::Dual;
 pub use encode::EncodeError;
 pub use instruction::{Dpp, DppControl, GcnInstruction, Instruction, Modifiers, Sdwa, cache};
+pub use matrix::Broadcast;
 pub use opcode::{Format, OpcodeInfo, flag};
 pub use operand::{Operand, Type};
 pub use table::Opcode;

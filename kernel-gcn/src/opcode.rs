@@ -88,6 +88,9 @@ pub mod flag {
     pub const NAN: u32 = 1 << 21;
     /// An integer opcode that takes `clamp`.
     pub const SATURATES: u32 = 1 << 22;
+    /// A product of matrices that the whole wave holds. An MFMA (gfx942) ignores EXEC, and has a
+    /// [`Broadcast`](crate::Broadcast) as its immediate. A WMMA (RDNA) needs every lane active.
+    pub const MATRIX: u32 = 1 << 23;
     /// The outcomes of a comparison.
     pub const OUTCOMES: u32 = LT | EQ | GT | NAN;
 }
@@ -153,6 +156,7 @@ impl Opcode {
             Format::Sopp if self.is(flag::IMMEDIATE) => 0..=0xffff,
             Format::Sopk if matches!(self.info().src, [Type::B32]) => 0..=0xffff,
             Format::Sopk => -0x8000..=0x7fff,
+            Format::Packed if self.is(flag::MATRIX) && !target.is_rdna() => 0..=0x7f,
             Format::Lds => 0..=0xffff,
             Format::Smem => 0..=if newest { 0x7f_ffff } else { 0xf_ffff },
             Format::Global | Format::Scratch if self.is(flag::LOAD | flag::STORE) => {

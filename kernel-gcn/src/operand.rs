@@ -65,6 +65,10 @@ pub enum Type {
     Mask,
     /// A 32-bit offset in vector registers, or a 64-bit address if the scalar base is [`Operand::Off`].
     Address,
+    /// A lane's share of a WMMA's factor: 16 halves on gfx1100, and 8 on gfx1201.
+    Halves,
+    /// As many bytes.
+    Bytes,
 }
 
 /// The code of the first inline float, and their values in each width: ±0.5, ±1, ±2, ±4 and 1/2π.
@@ -109,6 +113,9 @@ impl Type {
             Type::B256 => 8,
             Type::B512 => 16,
             Type::Mask if !target.is_rdna() => 2,
+            Type::Halves if matches!(target, GcnTarget::Gfx1100) => 8,
+            Type::Halves => 4,
+            Type::Bytes => Type::Halves.registers(target) / 2,
             _ => 1,
         }
     }

@@ -4,7 +4,8 @@ use std::fmt::{self, Display, Formatter};
 
 use crate::layout::Encoding;
 use crate::{
-    Decoded, Dpp, DppControl, Dual, Format, GcnTarget, Instruction, Opcode, Operand, Sdwa, Type, flag,
+    Broadcast, Decoded, Dpp, DppControl, Dual, Format, GcnTarget, Instruction, Opcode, Operand, Sdwa, Type,
+    flag,
 };
 
 const INLINE_FLOATS: [&str; 9] =
@@ -188,6 +189,10 @@ impl Text {
         match opcode.info().format {
             Format::Lds if opcode.is(flag::TWO_ADDRESSES) => {
                 field("offset0", immediate & 0xff).and(field("offset1", immediate >> 8))
+            }
+            Format::Packed => {
+                let Broadcast { cbsz, abid } = Broadcast::of(&self.instruction);
+                field("cbsz", cbsz.into()).and(field("abid", abid.into()))
             }
             Format::Smem if src[1] == Operand::Off => Ok(()),
             Format::Smem | Format::Lds | Format::Global | Format::Scratch => field("offset", immediate),

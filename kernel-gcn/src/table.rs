@@ -381,6 +381,17 @@ opcodes! {
     VDot2F32F16: Packed [F32] <- [F16x2 F16x2 F32] {COMMUTES DOT} [0x23, 0x13, 0x13] "v_dot2_f32_f16";
     VDot2cF32F16: Valu [F32] <- [F16x2 F16x2] {COMMUTES DOT SHORT_ONLY READS_DST} [0x137, 0x102, NO] "v_dot2c_f32_f16 v_dot2acc_f32_f16";
 
+    // Matrix products.
+    VMfma4x4F16: Packed [B128] <- [B64 B64 B128] {MATRIX} [0x4a, NO, NO] "v_mfma_f32_4x4x4_16b_f16";
+    VMfma4x4Bf16: Packed [B128] <- [B64 B64 B128] {MATRIX} [0x5f, NO, NO] "v_mfma_f32_4x4x4_16b_bf16";
+    VMfma4x4I8: Packed [B128] <- [B32 B32 B128] {MATRIX} [0x52, NO, NO] "v_mfma_i32_4x4x4_16b_i8";
+    VMfma16x16F16: Packed [B128] <- [B64 B64 B128] {MATRIX} [0x4d, NO, NO] "v_mfma_f32_16x16x16_f16";
+    VMfma16x16Bf16: Packed [B128] <- [B64 B64 B128] {MATRIX} [0x61, NO, NO] "v_mfma_f32_16x16x16_bf16";
+    VMfma16x16I8: Packed [B128] <- [B64 B64 B128] {MATRIX} [0x57, NO, NO] "v_mfma_i32_16x16x32_i8";
+    VWmmaF16: Packed [B256] <- [Halves Halves B256] {MATRIX} [NO, 0x40, 0x40] "v_wmma_f32_16x16x16_f16";
+    VWmmaBf16: Packed [B256] <- [Halves Halves B256] {MATRIX} [NO, 0x41, 0x41] "v_wmma_f32_16x16x16_bf16";
+    VWmmaIu8: Packed [B256] <- [Bytes Bytes B256] {MATRIX} [NO, 0x44, 0x44] "v_wmma_i32_16x16x16_iu8";
+
     // Conversions.
     VCvtF32I32: Valu [F32] <- [B32] {} [0x145, 0x185, 0x185] "v_cvt_f32_i32";
     VCvtF32U32: Valu [F32] <- [B32] {} [0x146, 0x186, 0x186] "v_cvt_f32_u32";

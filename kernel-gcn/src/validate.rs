@@ -38,6 +38,7 @@ impl Instruction {
             }
         }
         self.check_modifiers(target)?;
+        self.opcode.shape().map_or(Ok(()), |shape| self.check_matrix(target, shape))?;
         ensure(!self.is_exception(), "the opcode does not take these operands or modifiers")?;
         if self.opcode.is_valu() {
             let limit = match self.opcode {
@@ -99,7 +100,8 @@ impl Instruction {
         }
         let packed = if matches!(info.format, Format::Packed) { floats } else { 0 };
         let absolute = if info.dst.len() == 2 { 0 } else { floats & !packed };
-        let stray = modifiers.neg & !floats
+        let negated = if self.opcode.is(flag::MATRIX) { 0b11 } else { floats };
+        let stray = modifiers.neg & !negated
             | modifiers.abs & !absolute
             | modifiers.op_sel & !(halves | packed)
             | (modifiers.neg_hi | modifiers.high_from_low) & !packed;

@@ -16,4 +16,5 @@ mod corpus;
 mod damage;
 mod device;
 mod hip;
+mod matrices;
 mod operations;

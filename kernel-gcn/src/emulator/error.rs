@@ -34,6 +34,10 @@ pub enum Violation {
     Unsupported(&'static str),
     /// The workgroup used up its budget.
     Hang,
+    /// It reached a WMMA with some lanes inactive.
+    PartialWave,
+    /// The two halves of a gfx1100 wave hold different factors of a WMMA.
+    UnequalHalves,
 }
 
 impl fmt::Display for Error {
@@ -72,6 +76,8 @@ impl fmt::Display for Violation {
             }
             Violation::StrayJump => f.write_str("the next instruction is not one of the kernel's"),
             Violation::Unsupported(what) => write!(f, "the emulator does not run {what}"),
+            Violation::PartialWave => f.write_str("some lanes are inactive"),
+            Violation::UnequalHalves => f.write_str("lanes 16 to 31 do not repeat A and B of lanes 0 to 15"),
             Violation::Hang => f.write_str("the workgroup used up its budget of instructions"),
         }
     }

@@ -12,6 +12,7 @@ mod arithmetic;
 mod error;
 mod float;
 mod lanes;
+mod matrix;
 mod memory;
 mod program;
 mod scalar;

@@ -5,6 +5,7 @@ use super::arithmetic::{self, Function};
 use super::transfer::Transfer;
 use super::wave::{Registers, register_name};
 use crate::loader::{Entry, Located};
+use crate::matrix::Shape;
 use crate::operand::FIRST_VGPR;
 use crate::{Counter, Decoded, Format, GcnTarget, Instruction, Modifiers, Opcode, Operand, Type, Wait, flag};
 
@@ -22,6 +23,7 @@ pub(super) enum Action {
     /// Two vector operations that read before either writes: a dual instruction, or a packed one's halves.
     Pair(Box<[(Instruction, Function); 2]>),
     Lanes,
+    Matrix(Shape),
     ScalarLoad,
     Transfer(Transfer),
     Wait(Wait),
@@ -73,6 +75,7 @@ fn action(target: GcnTarget, instruction: &Instruction) -> Option<Action> {
             Some(Action::Control)
         }
         _ if opcode.is(flag::LANES) => Some(Action::Lanes),
+        _ if opcode.is(flag::MATRIX) => opcode.shape().map(Action::Matrix),
         Format::Sopp | Format::Buffer => Some(Action::Control),
         Format::Sop1 | Format::Sop2 | Format::Sopk | Format::Sopc => {
             arithmetic::function(opcode).map(Action::Scalar)

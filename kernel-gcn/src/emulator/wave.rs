@@ -233,6 +233,16 @@ impl Wave {
         &mut self.vectors[register as usize]
     }
 
+    /// The lanes of a vector register that are written.
+    pub fn written(&self, register: u8) -> u64 {
+        self.written[register as usize]
+    }
+
+    /// Makes `lanes` of a vector register count as unwritten.
+    pub fn forget(&mut self, register: u8, lanes: u64) {
+        self.written[register as usize] &= !lanes;
+    }
+
     /// Reads an operand of one or two registers, of which only `lanes` need be written.
     pub fn read(&self, operand: Operand, ty: Type, lanes: u64, values: &mut Lanes) -> Result<(), Violation> {
         let values = &mut values[..self.size()];

@@ -123,6 +123,7 @@ impl<'a> Workgroup<'a> {
             Action::Vector(function) => wave.vector_operation(instruction, *function, ieee)?,
             Action::Pair(pair) => wave.vector_pair(pair, ieee)?,
             Action::Lanes => wave.lane_operation(instruction)?,
+            Action::Matrix(shape) => wave.matrix_operation(instruction, *shape)?,
             Action::ScalarLoad => wave.scalar_load(instruction, &self.launch.global)?,
             Action::Transfer(transfer) => {
                 wave.transfer(instruction, transfer, &self.launch.global, &mut self.lds)?

@@ -6,6 +6,7 @@
 mod arithmetic;
 mod control;
 mod lanes;
+mod matrix;
 mod memory;
 
 use kernel_gcn::{GcnTarget, Opcode};
@@ -20,6 +21,7 @@ fn every_opcode_does_what_amd_documents() {
         control::wait,
         control::other,
         lanes::movement,
+        matrix::product,
         memory::load,
         memory::store,
         memory::atomic,
