@@ -10,27 +10,33 @@ use kernel_gcn::GcnTarget;
 
 use super::descriptor::user_sgprs;
 use super::liveness::Liveness;
-use super::mir::{Arg, Bank, Function, Inst, Kind, Reg, SRC, physical};
+use super::mir::{Arg, Bank, CELLS, Function, Inst, Kind, Reg, SRC, physical};
 
 /// The registers that one instruction's spilled operands can need, in each bank.
 const SPILL_TEMPORARIES: u32 = 16;
+/// Likewise for a WMMA.
+const MATRIX_TEMPORARIES: u32 = 4 * CELLS as u32;
+/// The lanes of scratch memory that hold scalar slots. The mask of each is a literal on every target.
+pub const SCRATCH_LANES: u32 = 16;
 
 /// Where the spilled registers went.
 #[derive(Clone, Copy, Debug, Default)]
 pub struct Spills {
     pub scalar_slots: u32,
     pub vector_slots: u32,
-    /// The first of the vector registers whose lanes are the scalar slots.
+    /// The first of the vector registers whose lanes are scalar slots.
     pub lane_registers: u32,
-    /// Where the vector slots start in scratch memory.
+    /// How many slots those hold. The rest lie in scratch memory, and pass through the next register.
+    pub lane_slots: u32,
+    /// Where the vector slots start in scratch memory. The scalar ones follow.
     pub scratch_offset: u32,
-    /// A scalar register that is free for the offsets of slots.
+    /// A scalar register that is free for the offsets of slots. A lane mask's worth after it is free too.
     pub spare: u32,
 }
 
 /// Replaces every virtual register, for a workgroup of `threads`. Keeps every instruction, and adds only
-/// [`Kind::Spill`]s. `None` if the spilled scalars leave too few vector registers.
-pub fn allocate(function: &mut Function, threads: u32, is_cramped: bool) -> Option<Spills> {
+/// [`Kind::Spill`]s.
+pub fn allocate(function: &mut Function, threads: u32, is_cramped: bool) -> Spills {
     let target = function.target;
     let liveness = Liveness::of(function);
     let mut places = vec![0; function.virtuals.len()];
@@ -43,25 +49,34 @@ pub fn allocate(function: &mut Function, threads: u32, is_cramped: bool) -> Opti
     };
     let first_id = user_sgprs(target);
     let ids = if target == GcnTarget::Gfx1201 { 0..0 } else { first_id..first_id + 3 };
-    let scalars = Scan { function, liveness: &liveness, bank: Bank::Scalar, fixed: [0..2, ids], base: 0 };
+    let scalars = Scan {
+        function,
+        liveness: &liveness,
+        bank: Bank::Scalar,
+        fixed: [0..2, ids],
+        base: 0,
+        temporaries: SPILL_TEMPORARIES,
+    };
     let scalar_slots = scalars.run(spare, &mut places);
 
-    let fixed = function.fixed_vgprs + scalar_slots.div_ceil(target.wave_size());
-    let least = (fixed + 4 + SPILL_TEMPORARIES).next_multiple_of(2);
-    let limit = if is_cramped { least } else { vgpr_limit(target, threads) };
-    if limit < least {
-        return None;
-    }
-    let vectors = Scan { bank: Bank::Vector, fixed: [0..fixed, 0..0], base: physical::VGPR, ..scalars };
+    let (available, lanes) = (vgpr_limit(target, threads), target.wave_size());
+    let lane_slots = scalar_slots.min(lanes * if is_cramped { 1 } else { available / 4 });
+    let scratch_rows = (scalar_slots - lane_slots).div_ceil(SCRATCH_LANES);
+    let fixed = function.fixed_vgprs + lane_slots.div_ceil(lanes) + u32::from(scratch_rows > 0);
+    let temporaries =
+        if function.has_matrices && target.is_rdna() { MATRIX_TEMPORARIES } else { SPILL_TEMPORARIES };
+    let limit = if is_cramped { (fixed + 4 + temporaries).next_multiple_of(2) } else { available };
+    let vectors =
+        Scan { bank: Bank::Vector, fixed: [0..fixed, 0..0], base: physical::VGPR, temporaries, ..scalars };
     let vector_slots = vectors.run(limit, &mut places);
 
     for index in 0..places.len() {
         places[index] = places[liveness.leader(index)];
     }
-    rewrite(function, &places, [spare - SPILL_TEMPORARIES, physical::VGPR + limit - SPILL_TEMPORARIES]);
-    let scratch_offset = function.private_bytes.next_multiple_of(4);
-    function.private_bytes = scratch_offset + 4 * vector_slots;
-    Some(Spills { scalar_slots, vector_slots, lane_registers: function.fixed_vgprs, scratch_offset, spare })
+    rewrite(function, &places, [spare - SPILL_TEMPORARIES, physical::VGPR + limit - temporaries]);
+    let (lane_registers, scratch_offset) = (function.fixed_vgprs, function.private_bytes.next_multiple_of(4));
+    function.private_bytes = scratch_offset + 4 * (vector_slots + scratch_rows);
+    Spills { scalar_slots, vector_slots, lane_registers, lane_slots, scratch_offset, spare }
 }
 
 /// The most vector registers that let a whole workgroup onto the four SIMDs that it may use.
@@ -78,6 +93,8 @@ struct Scan<'a> {
     fixed: [std::ops::Range<u32>; 2],
     /// The physical number of the bank's first register.
     base: u32,
+    /// How many registers are set aside if anything spills.
+    temporaries: u32,
 }
 
 impl Scan<'_> {
@@ -94,7 +111,7 @@ impl Scan<'_> {
         if self.assign(&order, count, places, false).is_empty() {
             return 0;
         }
-        let mut spilled = self.assign(&order, count - SPILL_TEMPORARIES, places, true);
+        let mut spilled = self.assign(&order, count - self.temporaries, places, true);
         spilled.sort_by_key(|&index| bundles[index].start);
         self.assign_slots(&spilled, places)
     }

@@ -6,9 +6,10 @@
 //! | gfx942 | a run of memory instructions that could not be replayed | `s_nop` |
 //! | gfx1100 | a vector instruction reads a recent transcendental result | `s_waitcnt_depctr` |
 //! | gfx1201 | a scalar register that a vector instruction has read is rewritten and read | `s_wait_alu` |
+//! | RDNA | a WMMA has the result of the one just before as a factor | `v_nop` |
 //!
-//! Selection avoids the rest: it makes no `v_permlane`, no partial writes on gfx942, and sets EXEC there only
-//! from the scalar unit.
+//! Selection avoids the rest: it makes no `v_permlane`, and on gfx942 no partial writes and no MFMA of more
+//! than two passes, and it sets EXEC there only from the scalar unit.
 
 use kernel_gcn::{Format, GcnTarget, Opcode, flag};
 
@@ -17,6 +18,9 @@ use super::mir::{Arg, Function, Inst, Kind, Reg, SRC, physical};
 
 /// Runs the target's rules over code that has its waits.
 pub fn insert(function: &mut Function) {
+    if function.target.is_rdna() && function.has_matrices {
+        flow::rewrite(function, LastProducts::default());
+    }
     match function.target {
         GcnTarget::Gfx942 => flow::rewrite(function, WaitStates::default()),
         GcnTarget::Gfx1100 => flow::rewrite(function, Transcendentals::default()),
@@ -34,12 +38,33 @@ pub fn issue(rest: &[Inst]) -> &[Inst] {
     &rest[..if rest.len() > 1 && rest[1].is_dual { 2 } else { 1 }]
 }
 
+/// Whether A or B of a matrix instruction overlaps `reg`.
+fn has_factor(inst: &Inst, reg: Reg) -> bool {
+    inst.args[SRC..SRC + 2].iter().any(|arg| matches!(arg, Arg::Reg(factor) if factor.overlaps(reg)))
+}
+
+/// Adds the entries of `other` to `known`, and tells whether any was new.
+fn add_missing<T: Copy + PartialEq>(known: &mut Vec<T>, other: &[T]) -> bool {
+    let before = known.len();
+    for entry in other {
+        if !known.contains(entry) {
+            known.push(*entry);
+        }
+    }
+    known.len() > before
+}
+
 /// What happened to a register.
 #[derive(Clone, Copy, PartialEq)]
 enum Event {
     Written,
+    Loaded,
     Transcendental,
     Dot,
+    /// An MFMA wrote it.
+    Product,
+    /// An MFMA added to it.
+    Addend,
     /// It is the data of a store of more than 64 bits.
     Stored,
     /// A memory instruction of the current run reads or writes it.
@@ -59,13 +84,22 @@ impl WaitStates {
     /// The wait states that must lie between an event and `inst`.
     fn needed(reg: Reg, event: Event, inst: &Inst, opcode: Opcode) -> u8 {
         let reads_lane = matches!(opcode, Opcode::VReadlaneB32 | Opcode::VReadfirstlaneB32);
+        let is_mfma = opcode.is(flag::MATRIX);
         match event {
             Event::RunReads { .. } | Event::RunWrites { .. } => 0,
+            Event::Product if is_mfma => match inst.args[SRC + 2] {
+                _ if has_factor(inst, reg) => 5,
+                Arg::Reg(addend) if addend == reg => 2,
+                _ => 3 * u8::from(inst.reads(reg)),
+            },
+            Event::Product => 5 * u8::from(inst.reads(reg) || inst.writes(reg)),
+            Event::Addend => u8::from(!is_mfma && inst.writes(reg)),
             Event::Stored => 2 * u8::from(opcode.is_valu() && inst.writes(reg)),
             Event::Dot => 3 * u8::from(inst.reads(reg) || inst.writes(reg)),
             // A DPP instruction may keep some lanes of its destination.
             _ if inst.modifiers.dpp.is_some() => 2 * u8::from(inst.reads(reg) || inst.writes(reg)),
             _ if !inst.reads(reg) => 0,
+            _ if is_mfma => 2 * u8::from(event != Event::Loaded),
             _ if reg.is_vector() => {
                 let crosses_units = event == Event::Transcendental && !opcode.is(flag::TRANSCENDENTAL);
                 u8::from(reads_lane || crosses_units && opcode.is_valu())
@@ -98,7 +132,9 @@ impl WaitStates {
         self.0.retain_mut(|(reg, event, since)| {
             let longest = match *event {
                 Event::RunReads { scalar } | Event::RunWrites { scalar } => return run == Some(scalar),
+                Event::Product => 5,
                 Event::Dot => 3,
+                Event::Addend => 1,
                 _ if reg.is_vector() => 2,
                 _ => 5,
             };
@@ -140,8 +176,13 @@ impl History for WaitStates {
         let written = match opcode {
             _ if opcode.is(flag::TRANSCENDENTAL) => Event::Transcendental,
             _ if opcode.is(flag::DOT) => Event::Dot,
-            _ => Event::Written,
+            _ if opcode.is(flag::MATRIX) => Event::Product,
+            _ if opcode.is_valu() => Event::Written,
+            _ => Event::Loaded,
         };
+        if let (Event::Product, Arg::Reg(addend)) = (written, inst.args[SRC + 2]) {
+            self.0.push((addend, Event::Addend, 0));
+        }
         if let Some(scalar) = run {
             for (at, arg) in inst.args.iter().enumerate() {
                 let Arg::Reg(reg) = *arg else { continue };
@@ -165,6 +206,29 @@ impl History for WaitStates {
     }
 }
 
+/// RDNA: the result of the last vector instruction, on each path where that was a WMMA.
+#[derive(Clone, Default)]
+struct LastProducts(Vec<Reg>);
+
+impl History for LastProducts {
+    fn merge(&mut self, other: &Self) -> bool {
+        add_missing(&mut self.0, &other.0)
+    }
+
+    fn step(&mut self, rest: &[Inst], out: &mut Vec<Inst>) {
+        let (inst, opcode) = (&rest[0], opcode(&rest[0]));
+        if let (true, Arg::Reg(dst)) = (opcode.is(flag::MATRIX), inst.args[0]) {
+            if self.0.iter().any(|&product| has_factor(inst, product)) {
+                out.push(Inst::bare(Opcode::VNop, 0));
+            }
+            self.0 = vec![dst];
+        } else if opcode.is_valu() {
+            self.0.clear();
+        }
+        out.push(*inst);
+    }
+}
+
 /// The immediate of `s_waitcnt_depctr` and `s_wait_alu` that waits for nothing; clearing a field waits for it.
 const NO_DEPENDENCY: i32 = 0xff9f;
 const VALU_VGPR_WRITES: i32 = 0xf000;
@@ -178,13 +242,7 @@ struct Transcendentals(Vec<(Reg, u8, u8)>);
 
 impl History for Transcendentals {
     fn merge(&mut self, other: &Self) -> bool {
-        let known = self.0.len();
-        for entry in &other.0 {
-            if !self.0.contains(entry) {
-                self.0.push(*entry);
-            }
-        }
-        self.0.len() > known
+        add_missing(&mut self.0, &other.0)
     }
 
     fn step(&mut self, rest: &[Inst], out: &mut Vec<Inst>) {

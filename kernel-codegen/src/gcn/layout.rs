@@ -3,8 +3,8 @@
 
 use kernel_gcn::{Format, GcnTarget, Opcode, Type, flag};
 
-use super::allocate::Spills;
-use super::mir::{Arg, Function, Inst, Kind, Label, PLAIN, Reg, SRC, opposite, physical};
+use super::allocate::{SCRATCH_LANES, Spills};
+use super::mir::{Arg, Function, Inst, Kind, Label, PLAIN, Reg, SRC, mask_width, opposite, physical};
 
 /// Cold code is put down once it waits for this many instructions, so that short branches reach it.
 const COLD_REACH: usize = 1500;
@@ -112,45 +112,73 @@ fn copy(dst: Reg, src: Arg, target: GcnTarget, code: &mut Vec<Inst>) {
         true => (Opcode::VMovB32, Opcode::VMovB64),
         false => (Opcode::SMovB32, Opcode::SMovB64),
     };
-    if dst.width == 2 && wide.exists(target) && !matches!(src, Arg::Const(bits) if !Type::B64.is_inline(bits))
-    {
-        return code.push(Inst::new(wide, dst.into(), &[src]));
-    }
-    // Tuples are aligned, so two that differ do not overlap.
-    for at in 0..dst.width {
+    let takes_pairs = dst.width.is_multiple_of(2)
+        && wide.exists(target)
+        && !matches!(src, Arg::Const(bits) if !Type::B64.is_inline(bits));
+    let (opcode, step) = if takes_pairs { (wide, 2) } else { (narrow, 1) };
+    // Long tuples may overlap, and no part must be overwritten before it has moved.
+    let descends = matches!(src, Arg::Reg(reg) if reg.id < dst.id && reg.overlaps(dst));
+    for done in (0..dst.width).step_by(step.into()) {
+        let at = if descends { dst.width - step - done } else { done };
         let part = match src {
-            Arg::Reg(reg) => reg.part(at, 1).into(),
-            Arg::Const(bits) => Arg::int((bits >> (32 * at)) as i32),
+            Arg::Reg(reg) => reg.part(at, step).into(),
+            Arg::Const(bits) if !takes_pairs => Arg::int((bits >> (32 * at)) as i32),
             _ => src,
         };
-        code.push(Inst::new(narrow, dst.part(at, 1).into(), &[part]));
+        code.push(Inst::new(opcode, dst.part(at, step).into(), &[part]));
     }
 }
 
-/// A scalar slot is a lane of a vector register, and a vector slot a dword of scratch memory.
+/// A vector slot is a dword of scratch memory. A scalar slot is a lane of a vector register, or of such a dword.
 fn spill(dst: Reg, src: Reg, target: GcnTarget, spills: &Spills, code: &mut Vec<Inst>) {
     let stores = dst.id >= physical::SLOT;
     let (first, reg) = if stores { (dst.id, src) } else { (src.id, dst) };
+    let lanes = target.wave_size();
+    let through_lane = |part: Arg, home: Arg, lane: u32| match stores {
+        true => Inst::new(Opcode::VWritelaneB32, home, &[part, Arg::Const(lane.into())]),
+        false => Inst::new(Opcode::VReadlaneB32, part, &[home, Arg::Const(lane.into())]),
+    };
+    let home = |slot: u32| Arg::Reg(Reg::vector(spills.lane_registers + slot / lanes, 1));
     for at in 0..reg.width {
         let (slot, part) = (first - physical::SLOT + u32::from(at), Arg::Reg(reg.part(at, 1)));
-        if !reg.is_vector() {
-            let home = Reg::vector(spills.lane_registers + slot / target.wave_size(), 1).into();
-            let lane = Arg::Const((slot % target.wave_size()).into());
-            code.push(match stores {
-                true => Inst::new(Opcode::VWritelaneB32, home, &[part, lane]),
-                false => Inst::new(Opcode::VReadlaneB32, part, &[home, lane]),
-            });
-            continue;
+        if reg.is_vector() {
+            through_scratch(part, slot, stores, target, spills, code);
+        } else if slot < spills.lane_slots {
+            code.push(through_lane(part, home(slot), slot % lanes));
+        } else {
+            // The slot's lane is switched on for the access, since it need not be active.
+            let (slot, staging, width) =
+                (slot - spills.lane_slots, home(spills.lane_slots), mask_width(target));
+            let (row, lane) = (spills.vector_slots + slot / SCRATCH_LANES, slot % SCRATCH_LANES);
+            let [exec, saved] =
+                [physical::EXEC, spills.spare + u32::from(width)].map(|id| Reg::scalar(id, width));
+            code.extend(stores.then(|| through_lane(part, staging, lane)));
+            copy(saved, exec.into(), target, code);
+            let mov = if width == 1 { Opcode::SMovB32 } else { Opcode::SMovB64 };
+            code.push(Inst::new(mov, exec.into(), &[Arg::Const(1 << lane)]));
+            through_scratch(staging, row, stores, target, spills, code);
+            copy(exec, saved.into(), target, code);
+            code.extend((!stores).then(|| through_lane(part, staging, lane)));
         }
-        let (mut offset, mut base) = ((spills.scratch_offset + 4 * slot) as i32, Arg::None);
-        if !Opcode::ScratchLoadDword.immediate_range(target).contains(&offset) {
-            base = Reg::scalar(spills.spare, 1).into();
-            code.push(Inst::new(Opcode::SMovB32, base, &[Arg::int(std::mem::take(&mut offset))]));
-        }
-        let access = match stores {
-            true => Inst::new(Opcode::ScratchStoreDword, Arg::None, &[Arg::None, base, part]),
-            false => Inst::new(Opcode::ScratchLoadDword, part, &[Arg::None, base]),
-        };
-        code.push(access.with_immediate(offset));
     }
+}
+
+fn through_scratch(
+    reg: Arg,
+    slot: u32,
+    stores: bool,
+    target: GcnTarget,
+    spills: &Spills,
+    code: &mut Vec<Inst>,
+) {
+    let (mut offset, mut base) = ((spills.scratch_offset + 4 * slot) as i32, Arg::None);
+    if !Opcode::ScratchLoadDword.immediate_range(target).contains(&offset) {
+        base = Reg::scalar(spills.spare, 1).into();
+        code.push(Inst::new(Opcode::SMovB32, base, &[Arg::int(std::mem::take(&mut offset))]));
+    }
+    let access = match stores {
+        true => Inst::new(Opcode::ScratchStoreDword, Arg::None, &[Arg::None, base, reg]),
+        false => Inst::new(Opcode::ScratchLoadDword, reg, &[Arg::None, base]),
+    };
+    code.push(access.with_immediate(offset));
 }

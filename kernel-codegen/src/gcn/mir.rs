@@ -160,6 +160,9 @@ pub struct Inst {
 /// The position of the first source in [`Inst::args`].
 pub const SRC: usize = 2;
 
+/// The cells that a lane holds of a block of 16 × 16, and so the registers of a block of sums.
+pub const CELLS: u8 = 8;
+
 /// No modifiers.
 pub const PLAIN: Modifiers = Modifiers {
     neg: 0,
@@ -259,9 +262,17 @@ pub struct Function {
     pub fixed_vgprs: u32,
     /// The scratch memory of a lane.
     pub private_bytes: u32,
+    /// Whether it has matrix instructions.
+    pub has_matrices: bool,
 }
 
 impl Function {
+    /// A function without code.
+    pub fn new(target: GcnTarget) -> Function {
+        let (code, virtuals) = Default::default();
+        Function { target, code, virtuals, labels: 0, fixed_vgprs: 1, private_bytes: 0, has_matrices: false }
+    }
+
     pub fn new_label(&mut self) -> Label {
         self.labels += 1;
         self.labels - 1

@@ -153,10 +153,7 @@ fn machine_code(
     schedule::schedule(&mut function);
     let checks = mode != Mode::Plain;
     let unallocated = checks.then(|| function.clone());
-    let spills = allocate::allocate(&mut function, kernel.workgroup_volume(), mode == Mode::Cramped)
-        .ok_or_else(|| {
-            Error::TooLarge("it keeps thousands of conditions or uniform values at once".into())
-        })?;
+    let spills = allocate::allocate(&mut function, kernel.workgroup_volume(), mode == Mode::Cramped);
     if let Some(unallocated) = unallocated {
         check::allocation(&unallocated, &function).map_err(Error::Bug)?;
     }

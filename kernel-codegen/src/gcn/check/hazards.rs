@@ -8,6 +8,9 @@ use crate::gcn::mir::Function;
 /// Checks finished code.
 pub fn hazards(function: &Function) -> Result<(), String> {
     let paths = Paths::of(function);
+    if function.target.is_rdna() {
+        paths.steps().try_for_each(|(at, step)| product_use(&paths, at, step))?;
+    }
     match function.target {
         GcnTarget::Gfx942 => paths.steps().try_for_each(|(at, step)| {
             wait_states(&paths, at, step)?;
@@ -18,7 +21,24 @@ pub fn hazards(function: &Function) -> Result<(), String> {
     }
 }
 
-/// The wait states that gfx942 needs between two instructions.
+/// Whether `first` writes a part of A or B of the matrix instruction `then`.
+fn is_factor(first: &Step, then: &Step, target: GcnTarget) -> bool {
+    let factor = |n: usize| registers(then.instruction.src[n], then.instruction.source_registers(target, n));
+    share(&first.writes, &factor(0)) || share(&first.writes, &factor(1))
+}
+
+fn product_use(paths: &Paths, at: usize, first: &Step) -> Result<(), String> {
+    if !first.instruction.opcode.is(flag::MATRIX) {
+        return Ok(());
+    }
+    paths.follow("a product is a factor too soon", at, (), |step, ()| match step.instruction.opcode {
+        opcode if opcode.is(flag::MATRIX) && is_factor(first, step, paths.target) => Verdict::Broken,
+        opcode if opcode.is_valu() => Verdict::Safe,
+        _ => Verdict::Continue(()),
+    })
+}
+
+/// The wait states that gfx942 needs between two instructions. An MFMA is taken to be one of two passes.
 fn distance(first: &Step, then: &Step) -> u8 {
     let (producer, consumer) = (first.instruction.opcode, then.instruction.opcode);
     let passed = || first.writes.iter().filter(|register| then.reads.contains(register));
@@ -33,7 +53,10 @@ fn distance(first: &Step, then: &Step) -> u8 {
     let selects_lane = matches!(consumer, Opcode::VReadlaneB32 | Opcode::VWritelaneB32);
     let reads_lane = matches!(consumer, Opcode::VReadlaneB32 | Opcode::VReadfirstlaneB32);
     let is_transcendental = |opcode: Opcode| opcode.is(flag::TRANSCENDENTAL);
+    let (multiplied, multiplies) = (producer.is(flag::MATRIX), consumer.is(flag::MATRIX));
     let rules = [
+        (5, multiplied && !multiplies && (passes_vector || share(&first.writes, &then.writes))),
+        (5, multiplied && multiplies && is_factor(first, then, GcnTarget::Gfx942)),
         (5, passes_scalar && consumer.is_vmem()),
         (4, passes_scalar && selects_lane && first.writes.contains(&then.instruction.src[1])),
         (
@@ -44,6 +67,8 @@ fn distance(first: &Step, then: &Step) -> u8 {
                 && first.writes.contains(&Operand::Vcc),
         ),
         (3, producer.is(flag::DOT) && (passes_vector || share(&first.writes, &then.writes))),
+        (3, multiplied && passes_vector && first.instruction.dst[0] != then.instruction.src[2]),
+        (2, passes_vector && producer.is_valu() && multiplies),
         (2, passes_scalar && consumer.is_valu()),
         (
             2,
@@ -51,6 +76,7 @@ fn distance(first: &Step, then: &Step) -> u8 {
         ),
         (2, stored.len() > 2 && consumer.is_valu() && share(&stored, &then.writes)),
         (1, passes_vector && producer.is_valu() && reads_lane),
+        (1, multiplied && !multiplies && share(&registers(first.instruction.src[2], 4), &then.writes)),
         (
             1,
             passes_vector

@@ -52,14 +52,7 @@ pub struct Emitter {
 
 impl Emitter {
     pub fn new(target: GcnTarget) -> Emitter {
-        let function = Function {
-            target,
-            code: Vec::new(),
-            virtuals: Vec::new(),
-            labels: 0,
-            fixed_vgprs: 1,
-            private_bytes: 0,
-        };
+        let function = Function::new(target);
         let (depths, halves, shared) = Default::default();
         Emitter { function, target, scopes: vec![Scope::default()], serials: 0, depths, halves, shared }
     }

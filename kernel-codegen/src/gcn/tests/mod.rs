@@ -17,6 +17,8 @@ use super::{GcnTarget, Program};
 const INPUT: ResourceId = ResourceId(0);
 const OUTPUT: ResourceId = ResourceId(1);
 
+type Compile = fn(&Program, GcnTarget) -> Result<Vec<u8>, super::Error>;
+
 /// A kernel that reads numbers from cells of eight bytes, and gives each work-item a row of such cells.
 struct Case {
     kernel: Kernel,
@@ -77,13 +79,16 @@ impl Case {
 
     /// Requires the interpreter's results of every entry point on every target, and gives the code objects.
     fn agrees(&self, groups: u32, input: &[u64]) -> Vec<Module> {
+        self.agrees_by(Program::compile_checked, groups, input)
+    }
+
+    fn agrees_by(&self, compile: Compile, groups: u32, input: &[u64]) -> Vec<Module> {
         let items = (self.kernel.workgroup_volume() * groups) as usize;
         let mut expected = vec![0u64; items * self.columns.len()];
         let arguments = &mut [Argument::input(input), Argument::output(&mut expected)];
         Interpreter::new(&self.kernel).run([groups.into(), 1, 1], arguments).unwrap();
         let program = self.program();
-        let modules =
-            GcnTarget::ALL.map(|target| Module::load(&program.compile_checked(target).unwrap()).unwrap());
+        let modules = GcnTarget::ALL.map(|target| Module::load(&compile(&program, target).unwrap()).unwrap());
         for (module, entry) in
             modules.iter().flat_map(|module| module.object().entries.iter().map(move |entry| (module, entry)))
         {

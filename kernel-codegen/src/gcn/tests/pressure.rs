@@ -5,7 +5,7 @@ use kernel_ir::BinaryOp::*;
 use kernel_ir::Type::*;
 use kernel_ir::*;
 
-use super::{Case, Rows, input, random_cells};
+use super::{Case, Program, Rows, input, random_cells};
 
 /// Carries `count` values round a loop that mixes each with its neighbour, and whose length depends on `seed`.
 fn carry(rows: &mut Rows, seed: Value, ty: Type, count: u32) {
@@ -44,14 +44,22 @@ fn vector_registers_spill_to_scratch() {
 }
 
 #[test]
-fn scalar_registers_spill_to_lanes() {
+fn scalar_registers_spill_to_lanes_and_on_to_scratch() {
     for (ty, is_uniform) in [(U64, true), (Bool, false)] {
         let case = Case::new(64, 4, |rows| {
             let seed = if is_uniform { rows.b.emit(Op::WorkgroupId(Axis::X), U32) } else { rows.item };
             carry(rows, seed, ty, 130)
         });
         assert!(uses(&case.agrees(4, &random_cells(400)), Opcode::VWritelaneB32));
+        case.agrees_by(Program::compile_cramped, 4, &random_cells(400));
     }
+}
+
+#[test]
+fn thousands_of_conditions_go_on_to_scratch() {
+    let case = Case::new(4, 1, |rows| carry(rows, rows.item, Bool, 2100));
+    // The checker of allocations would take minutes.
+    assert!(uses(&case.agrees_by(Program::compile, 1, &random_cells(2104)), Opcode::ScratchStoreDword));
 }
 
 #[test]
