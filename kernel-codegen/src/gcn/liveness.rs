@@ -3,14 +3,18 @@
 //! Instruction `n` reads at position `2n` and writes at `2n + 1`. A masked write leaves the other lanes alone,
 //! so a register that one arm of a branch has filled need not be live in the other arm: a copy into a mutable
 //! register occupies just its own position, and the value starts anew at the [`Kind::Join`].
+//!
+//! Each dword of a block of sums has a life of its own, so that arithmetic on its cells can be done in place.
 
 use kernel_gcn::{Format, GcnTarget, Opcode, flag};
 
-use super::mir::{Arg, Function, Inst, Kind, Reg, SRC};
+use super::mir::{Arg, Bank, CELLS, Function, Inst, Kind, Reg, SRC, Virtual};
 
 /// Positions from `start` to `end`, both included.
 #[derive(Clone, Copy)]
 struct Segment {
+    /// The dword of a block. Other registers live as a whole, on track 0.
+    track: u8,
     start: u32,
     end: u32,
     /// If the segment is only a copy, its source. It then needs no room in a bundle that has the source.
@@ -40,7 +44,7 @@ pub struct Liveness {
     segments: Vec<Vec<Segment>>,
 }
 
-/// A bundle grows no further than this, which keeps the work linear.
+/// A track of a bundle grows no further than this, which keeps the work linear.
 const MOST_SEGMENTS: usize = 256;
 
 impl Liveness {
@@ -54,7 +58,8 @@ impl Liveness {
         let mut copies = liveness.scan(function);
         copies.sort_by_key(|&(depth, ..)| std::cmp::Reverse(depth));
         for (_, dst, src) in copies {
-            liveness.merge(dst, src);
+            let tracks = if is_block(function.virtuals[dst]) { CELLS.into() } else { 1 };
+            liveness.merge(dst, src, tracks * MOST_SEGMENTS);
         }
         liveness
     }
@@ -90,7 +95,11 @@ impl Liveness {
                 if let Arg::Reg(reg) = *arg
                     && reg.is_virtual()
                 {
-                    self.extend(reg.index(), last_read, &loops);
+                    let (mut track, end) = tracks(function, reg);
+                    while track < end {
+                        self.extend(reg.index(), track, last_read, &loops);
+                        track += 1;
+                    }
                     let bundle = &mut self.bundles[reg.index()];
                     bundle.weight = bundle.weight.saturating_add(weight);
                     bundle.feeds_valu |= feeds_valu;
@@ -111,51 +120,70 @@ impl Liveness {
                     copies.push((loops.len(), index, src.index()));
                     copy_of = Some(src.index() as u32);
                 }
-                let is_fresh = reg.width == whole.width && !inst.reads_dst();
+                let is_fresh = (reg.width == whole.width || is_block(whole)) && !inst.reads_dst();
                 let bundle = &mut self.bundles[index];
                 bundle.weight = bundle.weight.saturating_add(weight);
-                match self.segments[index].last() {
-                    None => {
-                        bundle.start = position + 1;
-                        bundle.hint = hint(inst);
-                        if inst.is_dual
-                            && let Arg::Reg(partner) = code[at - 1].args[0]
-                        {
-                            bundle.partner = partner.is_virtual().then_some(partner);
-                        }
+                if self.segments[index].is_empty() {
+                    bundle.start = position + 1;
+                    bundle.hint = hint(inst);
+                    if inst.is_dual
+                        && let Arg::Reg(partner) = code[at - 1].args[0]
+                    {
+                        bundle.partner = partner.is_virtual().then_some(partner);
                     }
-                    Some(last) if !is_fresh || last.end > position => {
-                        self.extend(index, position + 1, &loops);
-                        continue;
-                    }
-                    Some(_) => {}
                 }
                 bundle.end = bundle.end.max(end_in(&loops, bundle.start, position + 1));
-                self.segments[index].push(Segment { start: position + 1, end: position + 1, copy_of });
+                let (mut track, end) = tracks(function, reg);
+                while track < end {
+                    match self.last_segment(index, track) {
+                        Some(last) if !is_fresh || last.end > position => {
+                            self.extend(index, track, position + 1, &loops)
+                        }
+                        _ => self.segments[index].push(Segment {
+                            track,
+                            start: position + 1,
+                            end: position + 1,
+                            copy_of,
+                        }),
+                    }
+                    track += 1;
+                }
             }
         }
         copies
     }
 
+    fn last_segment(&mut self, index: usize, track: u8) -> Option<&mut Segment> {
+        let segments = self.segments[index].as_mut_slice();
+        let mut at = segments.len();
+        while at > 0 {
+            at -= 1;
+            if segments[at].track == track {
+                return Some(&mut segments[at]);
+            }
+        }
+        None
+    }
+
     /// Keeps a register's last definition alive up to `position`.
-    fn extend(&mut self, index: usize, position: u32, loops: &[(u32, u32)]) {
-        let segment = self.segments[index].last_mut().expect("a register is defined before it is used");
-        segment.end = segment.end.max(end_in(loops, segment.start, position));
-        segment.copy_of = None;
-        self.bundles[index].end = self.bundles[index].end.max(segment.end);
+    fn extend(&mut self, index: usize, track: u8, position: u32, loops: &[(u32, u32)]) {
+        let segment = self.last_segment(index, track).expect("a register is defined before it is used");
+        let end = segment.end.max(end_in(loops, segment.start, position));
+        (segment.end, segment.copy_of) = (end, None);
+        self.bundles[index].end = self.bundles[index].end.max(end);
     }
 
     /// Puts two registers in one bundle, unless they would then clash.
-    fn merge(&mut self, a: usize, b: usize) {
+    fn merge(&mut self, a: usize, b: usize, most_segments: usize) {
         let (a, b) = (self.leader(a), self.leader(b));
-        if a == b || self.segments[a].len() + self.segments[b].len() > MOST_SEGMENTS {
+        if a == b || self.segments[a].len() + self.segments[b].len() > most_segments {
             return;
         }
         let is_inside = |source: u32| [a, b].contains(&self.leader(source as usize));
         let mut merged: Vec<Segment> = [&self.segments[a][..], &self.segments[b]].concat();
         merged.retain(|segment| !segment.copy_of.is_some_and(is_inside));
-        merged.sort_by_key(|segment| segment.start);
-        if merged.windows(2).any(|pair| pair[0].end >= pair[1].start) {
+        merged.sort_by_key(|segment| u64::from(segment.track) << 32 | u64::from(segment.start));
+        if merged.windows(2).any(|pair| pair[0].track == pair[1].track && pair[0].end >= pair[1].start) {
             return;
         }
         let (leader, other) = if self.bundles[a].start <= self.bundles[b].start { (a, b) } else { (b, a) };
@@ -167,6 +195,17 @@ impl Liveness {
         self.segments[leader] = merged;
         self.leaders[other] = leader as u32;
     }
+}
+
+#[inline(always)]
+fn is_block(register: Virtual) -> bool {
+    register.width == CELLS && matches!(register.bank, Bank::Vector)
+}
+
+/// The first track of a register's dwords, and the one after the last.
+#[inline(always)]
+fn tracks(function: &Function, reg: Reg) -> (u8, u8) {
+    if is_block(function.virtuals[reg.index()]) { (reg.offset, reg.offset + reg.width) } else { (0, 1) }
 }
 
 /// The position of each loop's end, in the order of their starts.
@@ -208,6 +247,10 @@ fn last_read(function: &Function, at: usize) -> u32 {
         }
         // This one writes its low half before it has read everything.
         GcnTarget::Gfx1100 if matches!(code[at].kind, Kind::Op(Opcode::VMadU64U32)) => 2 * at as u32 + 1,
+        // So does a WMMA.
+        GcnTarget::Gfx1100 | GcnTarget::Gfx1201 if function.has_matrices && code[at].is(flag::MATRIX) => {
+            2 * at as u32 + 1
+        }
         _ => 2 * at as u32,
     }
 }

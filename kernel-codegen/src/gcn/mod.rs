@@ -31,8 +31,7 @@ use select::Facts;
 use crate::passes::{self, GpuPlan, GpuTraits, Variant};
 
 /// What the shared passes need to know of this back end.
-pub const TRAITS: GpuTraits =
-    GpuTraits { fuses_workgroups: false, wide_accesses: false, short_offsets: true };
+pub const TRAITS: GpuTraits = GpuTraits { fuses_workgroups: false, wide_accesses: true, short_offsets: true };
 
 /// The shared memory that a workgroup can have.
 const MOST_SHARED_BYTES: u32 = 64 << 10;

@@ -8,53 +8,84 @@ use kernel_ir::{BinaryOp, Block, Inst, Type, Value};
 use super::Selector;
 use super::condition::Test;
 use super::integer::ZERO;
-use crate::gcn::mir::{self, Arg, Bank, Kind, Label, Reg};
+use crate::gcn::mir::{self, Arg, Bank, CELLS, Kind, Label, Reg};
 
 /// The register in which the values of several paths meet.
 #[derive(Clone, Copy)]
 struct Variable {
+    /// For a cell of a block of sums, a part of the block's register.
     reg: Reg,
     /// Whether it is a lane mask, of which a masked path may change only its own bits.
     is_merged: bool,
 }
 
 impl<'k> Selector<'k> {
-    /// A register for `value`, which lanes set at different times if it is `divergent`.
-    fn variable(&mut self, value: Value, divergent: bool) -> Variable {
+    /// Adds a variable for the first of `values` that has none. Lanes set it at different times if it is
+    /// `divergent`.
+    fn add_variable(&mut self, variables: &mut Vec<Variable>, values: &[Value], divergent: bool) {
+        let cell_of = |value: &Value| self.facts.cells.get(value.index()).copied().flatten();
+        let value = values[variables.len()];
         let ty = self.ty(value);
-        let is_scalar = ty == Type::Bool || !divergent && ty.is_integer() && self.is_uniform(value);
-        let reg = self.e.variable(if is_scalar { Bank::Scalar } else { Bank::Vector }, self.width(ty));
-        Variable { reg, is_merged: divergent && ty == Type::Bool }
+        let reg = if let Some(cell) = cell_of(&value) {
+            let is_sibling = |other: &Value| cell_of(other).is_some_and(|other| other.block == cell.block);
+            let block = match values[..variables.len()].iter().rposition(is_sibling) {
+                Some(at) => variables[at].reg,
+                None => self.e.variable(Bank::Vector, CELLS),
+            };
+            Reg { offset: cell.at, width: 1, ..block }
+        } else {
+            let is_scalar = ty == Type::Bool || !divergent && ty.is_integer() && self.is_uniform(value);
+            self.e.variable(if is_scalar { Bank::Scalar } else { Bank::Vector }, self.width(ty))
+        };
+        variables.push(Variable { reg, is_merged: divergent && ty == Type::Bool });
     }
 
     fn variables(&mut self, values: &[Value], divergent: bool) -> Vec<Variable> {
-        values.iter().map(|&value| self.variable(value, divergent)).collect()
+        let mut variables = Vec::new();
+        values.iter().for_each(|_| self.add_variable(&mut variables, values, divergent));
+        variables
     }
 
-    fn args(&self, values: &[Value]) -> Vec<Arg> {
+    /// All of a variable's register. The first cell of a block stands for the others, which have `None`.
+    fn whole(&self, variable: &Variable) -> Option<Reg> {
+        let width = self.e.function.virtuals[variable.reg.index()].width;
+        (variable.reg.offset == 0).then_some(Reg { width, ..variable.reg })
+    }
+
+    pub(super) fn args(&self, values: &[Value]) -> Vec<Arg> {
         values.iter().map(|&value| self.get(value)).collect()
     }
 
     /// Sets all `variables` at once. If it `merges`, masks keep the bits of inactive lanes.
-    fn assign(&mut self, variables: &[Variable], mut sources: Vec<Arg>, merges: bool) {
+    fn assign(&mut self, variables: &[Variable], sources: Vec<Arg>, merges: bool) {
         // Variables are made together, so their numbers are neighbours.
-        let (Some(first), Some(last)) = (variables.first(), variables.last()) else { return };
-        for (variable, source) in variables.iter().zip(&mut sources) {
-            if !variable.reg.is_vector() {
-                *source = self.e.scalar(*source);
+        let Some(last) = variables.iter().map(|variable| variable.reg.id).max() else { return };
+        let mut moves = Vec::new();
+        for (variable, &source) in variables.iter().zip(&sources) {
+            let Some(whole) = self.whole(variable) else { continue };
+            let mut source = if whole.is_vector() { source } else { self.e.scalar(source) };
+            if whole != variable.reg {
+                let mut cells = [Arg::None; CELLS as usize];
+                for (cell, &source) in
+                    variables.iter().zip(&sources).filter(|(cell, _)| cell.reg.id == whole.id)
+                {
+                    cells[usize::from(cell.reg.offset)] = source;
+                }
+                source = self.e.gather(&cells, 1).into();
             }
-            if let Arg::Reg(reg) = *source
-                && (first.reg.id..=last.reg.id).contains(&reg.id)
-                && reg != variable.reg
+            if let Arg::Reg(reg) = source
+                && (variables[0].reg.id..=last).contains(&reg.id)
+                && reg != whole
             {
-                *source = self.e.tuple(reg.bank, &[*source], reg.width).into();
+                source = self.e.tuple(reg.bank, &[source], reg.width).into();
             }
+            moves.push((whole, source, variable.is_merged && merges));
         }
-        for (variable, source) in variables.iter().zip(sources) {
-            if variable.is_merged && merges {
-                self.merge(variable.reg, source);
+        for (whole, source, is_merged) in moves {
+            if is_merged {
+                self.merge(whole, source);
             } else {
-                self.e.copy(variable.reg, source);
+                self.e.copy(whole, source);
             }
         }
     }
@@ -75,7 +106,9 @@ impl<'k> Selector<'k> {
         for variable in variables {
             let (kind, source) =
                 if variable.is_merged { (Kind::Copy, ZERO) } else { (Kind::Undefined, Arg::None) };
-            self.e.push(mir::Inst::define(kind, variable.reg, source));
+            if let Some(whole) = self.whole(variable) {
+                self.e.push(mir::Inst::define(kind, whole, source));
+            }
         }
     }
 
@@ -84,8 +117,8 @@ impl<'k> Selector<'k> {
         for (variable, value) in variables.iter().zip(values) {
             if variable.is_merged {
                 self.e.redefine(variable.reg);
-            } else {
-                self.e.join(variable.reg);
+            } else if let Some(whole) = self.whole(variable) {
+                self.e.join(whole);
             }
             self.values[value.index()] = variable.reg.into();
         }
@@ -197,11 +230,11 @@ impl<'k> Selector<'k> {
         let divergent = !self.is_uniform(condition);
         let results = self.variables(&inst.results, divergent);
         // Lanes that leave take only the results along. One that is also carried should share its register.
-        let carry = |&param: &Value| {
-            let is_result = divergent && self.ty(param) != Type::Bool && header.yields.contains(&param);
-            self.variable(param, is_result)
-        };
-        let carried: Vec<Variable> = header.params.iter().map(carry).collect();
+        let mut carried = Vec::new();
+        for param in &header.params {
+            let is_result = divergent && self.ty(*param) != Type::Bool && header.yields.contains(param);
+            self.add_variable(&mut carried, &header.params, is_result);
+        }
         let saved = if divergent && !is_last { self.e.saved_exec() } else { Arg::None };
         self.clear(&results);
         self.assign(&carried, self.args(init), false);
@@ -244,8 +277,8 @@ impl<'k> Selector<'k> {
 
         let bank = if start.is_vector() || step.is_vector() { Bank::Vector } else { Bank::Scalar };
         let mut carried = vec![Variable { reg: self.e.variable(bank, self.width(ty)), is_merged: false }];
-        for (&param, result) in body.params[1..].iter().zip(&inst.results) {
-            carried.push(self.variable(param, divergent && self.facts.uses[result.index()] > 0));
+        for result in &inst.results {
+            self.add_variable(&mut carried, &body.params, divergent && self.facts.uses[result.index()] > 0);
         }
         self.assign(&carried[1..], self.args(init), false);
 

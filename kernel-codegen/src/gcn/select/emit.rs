@@ -30,10 +30,16 @@ struct Computation {
     detail: u32,
 }
 
-struct Shared {
-    result: Reg,
+/// Names a scope, even one that has closed.
+#[derive(Clone, Copy)]
+pub struct ScopeId {
     depth: usize,
     serial: u32,
+}
+
+struct Shared {
+    result: Reg,
+    scope: ScopeId,
     is_hoisted: bool,
 }
 
@@ -73,6 +79,21 @@ impl Emitter {
     pub fn close(&mut self) {
         let mut scope = self.scopes.pop().expect("a scope is open");
         self.code().append(&mut scope.code);
+    }
+
+    /// The innermost scope.
+    pub fn scope(&self) -> ScopeId {
+        let depth = self.scopes.len() - 1;
+        ScopeId { depth, serial: self.scopes[depth].serial }
+    }
+
+    pub fn is_open(&self, id: ScopeId) -> bool {
+        self.scopes.get(id.depth).is_some_and(|scope| scope.serial == id.serial)
+    }
+
+    /// Whether some lanes may be switched off.
+    pub fn is_masked(&self) -> bool {
+        self.scopes[self.scopes.len() - 1].mask_depth > 0
     }
 
     fn code(&mut self) -> &mut Vec<Inst> {
@@ -165,6 +186,27 @@ impl Emitter {
         tuple
     }
 
+    /// Like [`tuple`](Self::tuple) in the vector bank, but parts that are neighbours already stay where they are.
+    pub fn gather(&mut self, parts: &[Arg], width: u8) -> Reg {
+        match *parts {
+            [Arg::Reg(first), ..]
+                if first.is_vector()
+                    && (parts.len() == 1 || first.is_virtual() && first.offset % 2 == 0)
+                    && parts
+                        .iter()
+                        .zip(0..)
+                        .all(|(&part, at)| part == first.part(at * width, width).into()) =>
+            {
+                first.part(0, parts.len() as u8 * width)
+            }
+            [part] => match self.vector(part, width) {
+                Arg::Reg(reg) => reg,
+                _ => unreachable!("it is in registers"),
+            },
+            _ => self.tuple(Bank::Vector, parts, width),
+        }
+    }
+
     /// `value` in vector registers.
     pub fn vector(&mut self, value: Arg, width: u8) -> Arg {
         if value.is_vector() { value } else { self.shared_copy(value, Bank::Vector, width) }
@@ -244,7 +286,7 @@ impl Emitter {
 
     fn share(&mut self, key: Computation, make: impl FnOnce(&mut Self) -> Inst) -> Arg {
         if let Some(known) = self.shared.get(&key)
-            && self.scopes.get(known.depth).is_some_and(|scope| scope.serial == known.serial)
+            && self.is_open(known.scope)
             && (known.is_hoisted || known.result.index() + SHARING_REACH > self.depths.len())
         {
             return known.result.into();
@@ -268,7 +310,8 @@ impl Emitter {
         scope.code.push(inst);
         scope.hoisted[bank] += if is_hoisted { result.width } else { 0 };
         self.depths[result.index()] = depth as u16;
-        self.shared.insert(key, Shared { result, depth, serial: scope.serial, is_hoisted });
+        self.shared
+            .insert(key, Shared { result, scope: ScopeId { depth, serial: scope.serial }, is_hoisted });
         result.into()
     }
 

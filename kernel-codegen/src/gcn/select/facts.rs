@@ -2,7 +2,7 @@
 
 use kernel_ir::{Backing, Block, Op};
 
-use super::inputs;
+use super::{inputs, sums};
 use crate::analysis::{Ranges, Uniformity};
 use crate::passes::Variant;
 
@@ -42,6 +42,8 @@ pub struct Facts {
     pub(super) arguments: Vec<u32>,
     /// Whether a barrier has to order global memory: some buffer is written, and accessed more than once.
     pub(super) shares_global: bool,
+    /// See [`sums::cells`].
+    pub(super) cells: Vec<Option<sums::Cell>>,
 }
 
 impl Facts {
@@ -58,6 +60,7 @@ impl Facts {
             has_tables: false,
             arguments: inputs::read_dwords(variant),
             shares_global: false,
+            cells: sums::cells(kernel),
         };
         let mut accesses = vec![(0, false); kernel.resources.len()];
         facts.count(&kernel.body, 0, &mut accesses);

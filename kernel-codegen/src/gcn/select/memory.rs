@@ -14,13 +14,13 @@ const WINDOW: usize = 160;
 /// The most dwords that a batch loads.
 const BATCH_DWORDS: u32 = 32;
 
-/// A load or a store of one value.
+/// A load or a store of one value, or of the neighbours that the plan has made one wide access of.
 #[derive(Clone, Copy)]
-pub struct Access {
+pub struct Access<'k> {
     address: Address,
     place: Place,
     ty: Type,
-    value: Value,
+    values: &'k [Value],
 }
 
 /// The instruction that loads `dwords` registers, or a `ty` that is smaller than one.
@@ -90,18 +90,22 @@ impl Place {
     }
 }
 
-impl Access {
+impl Access<'_> {
+    fn bytes(&self) -> u32 {
+        self.ty.bytes() * self.values.len() as u32
+    }
+
     /// Whether the two differ only in their offsets and values, and are of whole registers.
     fn is_like(&self, other: &Access) -> bool {
         (self.place.memory, self.place.registers) == (other.place.memory, other.place.registers)
-            && self.ty.bytes() == other.ty.bytes()
+            && (self.ty.bytes(), self.values.len()) == (other.ty.bytes(), other.values.len())
             && self.ty.bytes() >= 4
     }
 }
 
 /// How many of `accesses` one instruction makes, and its two offsets if they are not neighbours.
 fn leading_group(accesses: &[Access]) -> (usize, Option<(i32, bool)>) {
-    let (first, size) = (&accesses[0], accesses[0].ty.bytes() as i32);
+    let (first, size) = (&accesses[0], accesses[0].bytes() as i32);
     let Place { memory, offset, align, .. } = first.place;
     let follows = |at: &usize| {
         first.is_like(&accesses[*at]) && accesses[*at].place.offset == offset + *at as i32 * size
@@ -117,6 +121,7 @@ fn leading_group(accesses: &[Access]) -> (usize, Option<(i32, bool)>) {
     }
     if let [_, second, ..] = accesses
         && count == 1
+        && size <= 8
         && memory == Memory::Shared
         && first.is_like(second)
         && second.place.offset != offset
@@ -141,23 +146,25 @@ impl<'k> Selector<'k> {
                 Op::LoadGlobal(address)
                 | Op::LoadGroup(address)
                 | Op::LoadPrivate(address)
-                | Op::LoadConstant(address) => {
-                    let value = inst.result();
-                    if self.get(value).is_none()
+                | Op::LoadConstant(address)
+                | Op::LoadWide(address) => {
+                    if self.get(inst.results[0]).is_none()
                         && !stored.contains(&address.resource)
                         && self.hasten(address.index, 6)
                     {
-                        let ty = self.ty(value);
+                        let (ty, values) = (self.ty(inst.results[0]), &inst.results[..]);
                         let place = self
                             .beside(address, ty, &batch)
                             .unwrap_or_else(|| self.locate(address, ty, true));
-                        batch.push(Access { address, place, ty, value });
-                        dwords += ty.bytes().div_ceil(4);
+                        let access = Access { address, place, ty, values };
+                        batch.push(access);
+                        dwords += access.bytes().div_ceil(4);
                     }
                 }
-                Op::StoreGlobal(address, _) | Op::StoreGroup(address, _) | Op::StorePrivate(address, _) => {
-                    stored.push(address.resource)
-                }
+                Op::StoreGlobal(address, _)
+                | Op::StoreGroup(address, _)
+                | Op::StorePrivate(address, _)
+                | Op::StoreWide(address, _) => stored.push(address.resource),
                 Op::Add(..) | Op::Mul(..) | Op::MulAdd(..) | Op::Sub(..) => {}
                 ref op if op.is_pure() => {}
                 _ => break,
@@ -193,7 +200,11 @@ impl<'k> Selector<'k> {
             let far = access.place.offset / REACH * REACH;
             let is_near =
                 |other: &&Access| access.is_like(other) && other.place.offset / REACH * REACH == far;
-            if far > 0 && access.place.align < 8 && original.iter().filter(is_near).count() >= 4 {
+            if far > 0
+                && access.place.align < 8
+                && access.bytes() <= 8
+                && original.iter().filter(is_near).count() >= 4
+            {
                 access.place.registers[0] =
                     self.e.shared(VAddU32, &[Arg::int(far), access.place.registers[0]]);
                 access.place.offset -= far;
@@ -219,8 +230,8 @@ impl<'k> Selector<'k> {
 
     /// Loads the first few of `accesses` with one instruction, and gives their number.
     fn load_group(&mut self, accesses: &[Access]) -> usize {
-        let (Access { mut place, ty, .. }, (count, offsets)) = (accesses[0], leading_group(accesses));
-        let width = self.width(ty);
+        let (Access { mut place, ty, values, .. }, (count, offsets)) = (accesses[0], leading_group(accesses));
+        let (each, width) = (self.width(ty), self.width(ty) * values.len() as u8);
         let bank = if place.memory == Memory::Scalar { Bank::Scalar } else { Bank::Vector };
         let tuple: Reg = self.e.fresh(bank, count as u8 * width);
         let mut opcode = load_opcode(place.memory, ty, tuple.width);
@@ -230,26 +241,26 @@ impl<'k> Selector<'k> {
                 [usize::from(is_strided)];
         }
         self.e.push(place.access(opcode, tuple.into(), &[]));
-        for (at, access) in accesses[..count].iter().enumerate() {
-            self.values[access.value.index()] = tuple.part(at as u8 * width, width).into();
+        for (at, value) in accesses[..count].iter().flat_map(|access| access.values).enumerate() {
+            self.values[value.index()] = tuple.part(at as u8 * each, each).into();
         }
         count
     }
 
     /// Holds a store back for as long as the next could join it.
-    pub(super) fn store(&mut self, address: Address, mut value: Value) {
-        let ty = self.ty(value);
+    pub(super) fn store(&mut self, address: Address, mut values: &'k [Value]) {
+        let ty = self.ty(values[0]);
         // The instruction drops the high bits by itself.
         while ty.bytes() < 4
-            && let Some(&(Op::Cast(wider) | Op::Bitcast(wider))) = self.definition(value)
-            && (ty.bytes()..=4).contains(&self.ty(wider).bytes())
-            && self.ty(wider).is_integer()
-            && (self.ty(value).is_integer() || self.ty(wider).bytes() == 2)
+            && let Some(Op::Cast(wider) | Op::Bitcast(wider)) = self.definition(values[0])
+            && (ty.bytes()..=4).contains(&self.ty(*wider).bytes())
+            && self.ty(*wider).is_integer()
+            && (self.ty(values[0]).is_integer() || self.ty(*wider).bytes() == 2)
         {
-            value = wider;
+            values = std::slice::from_ref(wider);
         }
         let place = self.beside(address, ty, &self.stores).unwrap_or_else(|| self.locate(address, ty, false));
-        let access = Access { address, place, ty, value };
+        let access = Access { address, place, ty, values };
         if self.stores.len() == 4 || self.stores.last().is_some_and(|last| !last.is_like(&access)) {
             self.flush_stores();
         }
@@ -260,18 +271,19 @@ impl<'k> Selector<'k> {
     pub(super) fn flush_stores(&mut self) {
         let stores = std::mem::take(&mut self.stores);
         let mut rest = &stores[..];
-        while let [Access { mut place, ty, .. }, ..] = *rest {
-            let ((count, offsets), width) = (leading_group(rest), self.width(ty));
-            let mut data: Vec<Arg> = rest[..count].iter().map(|access| self.get(access.value)).collect();
-            let mut opcode = store_opcode(place.memory, ty, count as u8 * width);
+        while let [Access { mut place, ty, values, .. }, ..] = *rest {
+            let ((count, offsets), each) = (leading_group(rest), self.width(ty));
+            let width = each * values.len() as u8;
+            let cells: Vec<Arg> =
+                rest[..count].iter().flat_map(|access| access.values).map(|&value| self.get(value)).collect();
+            let (mut opcode, mut operands) = (store_opcode(place.memory, ty, count as u8 * width), 1);
             if let Some((offsets, is_strided)) = offsets {
-                place.offset = offsets;
+                (place.offset, operands) = (offsets, 2);
                 opcode = [[DsWrite2B32, DsWrite2st64B32], [DsWrite2B64, DsWrite2st64B64]]
                     [usize::from(width) - 1][usize::from(is_strided)];
-            } else if count > 1 {
-                data = vec![self.e.tuple(Bank::Vector, &data, width).into()];
             }
-            data.iter_mut().for_each(|part| *part = self.e.vector(*part, width));
+            let data: Vec<Arg> =
+                cells.chunks(cells.len() / operands).map(|cells| self.e.gather(cells, each).into()).collect();
             self.e.push(place.access(opcode, Arg::None, &data));
             rest = &rest[count..];
         }

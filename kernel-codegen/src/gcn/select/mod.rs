@@ -18,8 +18,10 @@ mod facts;
 mod float;
 mod inputs;
 mod integer;
+mod matrix;
 mod memory;
 mod report;
+mod sums;
 mod wave;
 
 use emit::Emitter;
@@ -61,8 +63,13 @@ pub fn select(variant: &Variant, facts: &Facts, target: GcnTarget) -> Function {
         tables: Arg::None,
         stores: Vec::new(),
         handlers: Vec::new(),
+        lender: Arg::None,
+        factors: Vec::new(),
     };
     selector.prologue();
+    if !facts.cells.is_empty() {
+        selector.prepare_products();
+    }
     selector.block(&kernel.body, true);
     selector.e.mark(Kind::Label, selector.exit);
     selector.e.push(mir::Inst::bare(Opcode::SEndPgm, 0));
@@ -85,9 +92,13 @@ struct Selector<'k> {
     /// The address of the tables.
     tables: Arg,
     /// Stores to neighbouring addresses that wait to go out as one.
-    stores: Vec<memory::Access>,
+    stores: Vec<memory::Access<'k>>,
     /// The fault handlers that checks jump to, by the widths of their arguments.
     handlers: Vec<(Vec<u8>, Label)>,
+    /// The address of the lane that lends each its words of a product's B.
+    lender: Arg,
+    /// The factors of recent products, the latest last.
+    factors: Vec<matrix::Factor<'k>>,
     exit: Label,
 }
 
@@ -159,7 +170,7 @@ impl<'k> Selector<'k> {
         while let [inst, after @ ..] = rest {
             let ends = matches!(after, [] | [Inst { op: Op::Ret(_), .. }]) && block.yields.is_empty();
             // A load may have been issued early, with the arithmetic of its address.
-            if !matches!(inst.results[..], [result] if !self.get(result).is_none()) {
+            if !matches!(inst.results[..], [result, ..] if !self.get(result).is_none()) {
                 self.inst(rest, is_last && ends);
             }
             rest = after;
@@ -174,10 +185,15 @@ impl<'k> Selector<'k> {
             self.values[inst.result().index()] = result;
             return;
         }
-        if let Some((address, value)) = inst.op.as_store() {
-            return self.store(address, value);
+        match &inst.op {
+            Op::StoreGlobal(address, value)
+            | Op::StoreGroup(address, value)
+            | Op::StorePrivate(address, value) => {
+                return self.store(*address, std::slice::from_ref(value));
+            }
+            Op::StoreWide(address, values) => return self.store(*address, values),
+            _ => self.flush_stores(),
         }
-        self.flush_stores();
         match &inst.op {
             Op::If { condition, then, otherwise } => {
                 self.branches(*condition, [then, otherwise], inst, is_last)
@@ -195,7 +211,12 @@ impl<'k> Selector<'k> {
             Op::Fence(scope) => self.fence(*scope),
             // A wave's accesses to each memory take effect in order.
             Op::Barrier(Level::Wave) | Op::Declare(_) | Op::Ret(_) => {}
+            Op::LoadWide(_) => self.loads(rest),
             op if op.as_load().is_some() => self.loads(rest),
+            op @ Op::Bulk(_) => {
+                let (ty, factors, addend) = sums::as_product(op).expect("other bulk ops have been lowered");
+                self.product(ty, factors, addend, &inst.results)
+            }
             op => {
                 let result = match op.as_atomic() {
                     Some(atomic) => self.atomic(inst, atomic),

@@ -10,7 +10,8 @@ use super::integer::ZERO;
 use super::{Selector, float, integer};
 use crate::gcn::mir::{Arg, Bank, Inst, PLAIN};
 
-const ROW: u32 = 16;
+/// The lanes of a row, within which DPP moves.
+pub const ROW: u32 = 16;
 
 /// Whether a collective has a fixed network of moves here. A float scan has none, since its order of
 /// additions crosses the rows of 16 lanes at every step.
@@ -24,7 +25,7 @@ pub fn has_network(operation: GroupOperation, ty: Type, threads: u32) -> bool {
 }
 
 /// The pattern of `ds_swizzle_b32` in which lane `i` of each 32 reads lane `(i & and | or) ^ xor`.
-const fn swizzle(and: u32, or: u32, xor: u32) -> i32 {
+pub const fn swizzle(and: u32, or: u32, xor: u32) -> i32 {
     (and | or << 5 | xor << 10) as i32
 }
 
@@ -154,13 +155,27 @@ impl Selector<'_> {
 
     /// The `value` of a `lane` that exists.
     fn permute(&mut self, value: Arg, lane: Arg) -> Arg {
-        let address = if self.has_two_waves() {
+        let address = self.lane_address(lane);
+        self.permuted(value, address, 0)
+    }
+
+    /// What `ds_bpermute_b32` names a lane of this wave by.
+    pub(super) fn lane_address(&mut self, lane: Arg) -> Arg {
+        if self.has_two_waves() {
             let first = self.first_lane();
             self.e.shared(VAddLshlU32, &[lane, first, Arg::Const(2)])
         } else {
             self.e.shared(VLshlrevB32, &[Arg::Const(2), lane])
-        };
-        self.each_word(value, |s, word| s.crossbar(Inst::new(DsBpermuteB32, Arg::None, &[address, word])))
+        }
+    }
+
+    /// The `value` of the lane that is `beyond` the one at `address`.
+    pub(super) fn permuted(&mut self, value: Arg, address: Arg, beyond: u32) -> Arg {
+        self.each_word(value, |s, word| {
+            s.crossbar(
+                Inst::new(DsBpermuteB32, Arg::None, &[address, word]).with_immediate(4 * beyond as i32),
+            )
+        })
     }
 
     /// The result of a move through the crossbar of shared memory.
@@ -170,7 +185,7 @@ impl Selector<'_> {
         inst.args[0]
     }
 
-    fn swizzled(&mut self, value: Arg, pattern: i32) -> Arg {
+    pub(super) fn swizzled(&mut self, value: Arg, pattern: i32) -> Arg {
         self.each_word(value, |s, word| {
             s.crossbar(Inst::new(DsSwizzleB32, Arg::None, &[word]).with_immediate(pattern))
         })

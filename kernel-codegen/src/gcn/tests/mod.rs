@@ -2,6 +2,7 @@
 
 mod arithmetic;
 mod faults;
+mod matrices;
 mod memory;
 mod passes;
 mod pressure;
