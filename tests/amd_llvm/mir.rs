@@ -158,6 +158,11 @@ fn generic_name(target: GcnTarget, instruction: &Instruction, specific: &str) ->
     use Opcode::*;
     let opcode = instruction.opcode;
     let oldest = opcode.mnemonic(GcnTarget::Gfx942).to_uppercase();
+    if opcode.is(flag::MATRIX) {
+        let form = if instruction.dst[0] == instruction.src[2] { "twoaddr" } else { "threeaddr" };
+        return specific.split("_gfx").next().unwrap().replace("twoaddr", form)
+            + if target.is_rdna() { "" } else { "_vgprcd_e64" };
+    }
     if opcode.info().format != Format::Valu {
         let stem = specific.rsplit_once('_').unwrap().0.trim_end_matches("_VE");
         let renamed = stem
