@@ -20,6 +20,7 @@ use kernel_ir::{Type, Value};
 use super::Selector;
 use super::emit::ScopeId;
 use super::integer::ZERO;
+use super::sums::Product;
 use super::wave::{ROW, swizzle};
 use crate::gcn::mir::{Arg, Bank, CELLS, Inst, PLAIN, Reg};
 
@@ -68,13 +69,7 @@ impl<'k> Selector<'k> {
         self.lender = self.lane_address(source);
     }
 
-    pub(super) fn product(
-        &mut self,
-        ty: Type,
-        [a, b]: [&'k [Value]; 2],
-        addend: &[Value],
-        results: &[Value],
-    ) {
+    pub(super) fn product(&mut self, Product { ty, a, b, addend }: Product<'k>, results: &[Value]) {
         let (a, [b, _]) = (self.factor(Side::A, a), self.factor(Side::B, b));
         let cells = self.args(addend);
         let addend = cells.iter().any(|&cell| cell != ZERO).then(|| self.e.gather(&cells, 1));

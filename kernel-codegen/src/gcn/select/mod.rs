@@ -214,8 +214,7 @@ impl<'k> Selector<'k> {
             Op::LoadWide(_) => self.loads(rest),
             op if op.as_load().is_some() => self.loads(rest),
             op @ Op::Bulk(_) => {
-                let (ty, factors, addend) = sums::as_product(op).expect("other bulk ops have been lowered");
-                self.product(ty, factors, addend, &inst.results)
+                self.product(sums::as_product(op).expect("other bulk ops have been lowered"), &inst.results)
             }
             op => {
                 let result = match op.as_atomic() {

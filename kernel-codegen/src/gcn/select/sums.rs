@@ -15,12 +15,21 @@ pub struct Cell {
     pub at: u8,
 }
 
-/// The type of the factors, the words of both, and the cells that are added to, if `op` is a product.
-pub fn as_product(op: &Op) -> Option<(Type, [&[Value]; 2], &[Value])> {
+/// The operands of a product of blocks.
+pub struct Product<'k> {
+    /// The type of the factors.
+    pub ty: Type,
+    pub a: &'k [Value],
+    pub b: &'k [Value],
+    pub addend: &'k [Value],
+}
+
+pub fn as_product(op: &Op) -> Option<Product<'_>> {
     let &Native::MultiplyBlock(ty) = op.as_native()? else { return None };
     let operands = &op.as_bulk()?.operands;
     let (factors, addend) = operands.split_at(operands.len() - usize::from(CELLS));
-    Some((ty, factors.split_at(factors.len() / 2).into(), addend))
+    let (a, b) = factors.split_at(factors.len() / 2);
+    Some(Product { ty, a, b, addend })
 }
 
 /// The cell of each parameter and result that shares a variable. Empty if the kernel has no product.
@@ -56,7 +65,7 @@ impl Finder {
                     self.share(&inst.results, &[&header.yields[1..]]);
                 }
                 op => {
-                    let Some((.., addend)) = as_product(op) else { continue };
+                    let Some(Product { addend, .. }) = as_product(op) else { continue };
                     for cells in [addend, &inst.results] {
                         for (value, at) in cells.iter().zip(0..) {
                             self.seen[value.index()] = Some(Cell { block: cells[0], at });

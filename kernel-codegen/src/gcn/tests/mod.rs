@@ -6,6 +6,7 @@ mod matrices;
 mod memory;
 mod passes;
 mod pressure;
+mod sums;
 mod waves;
 
 use kernel_gcn::emulator::{Dispatch, Module, Region};
@@ -80,14 +81,15 @@ impl Case {
 
     /// Requires the interpreter's results of every entry point on every target, and gives the code objects.
     fn agrees(&self, groups: u32, input: &[u64]) -> Vec<Module> {
-        self.agrees_by(Program::compile_checked, groups, input)
+        self.agrees_with(self, Program::compile_checked, groups, input)
     }
 
-    fn agrees_by(&self, compile: Compile, groups: u32, input: &[u64]) -> Vec<Module> {
+    /// Likewise, with the interpreter on another kernel.
+    fn agrees_with(&self, reference: &Case, compile: Compile, groups: u32, input: &[u64]) -> Vec<Module> {
         let items = (self.kernel.workgroup_volume() * groups) as usize;
         let mut expected = vec![0u64; items * self.columns.len()];
         let arguments = &mut [Argument::input(input), Argument::output(&mut expected)];
-        Interpreter::new(&self.kernel).run([groups.into(), 1, 1], arguments).unwrap();
+        Interpreter::new(&reference.kernel).run([groups.into(), 1, 1], arguments).unwrap();
         let program = self.program();
         let modules = GcnTarget::ALL.map(|target| Module::load(&compile(&program, target).unwrap()).unwrap());
         for (module, entry) in

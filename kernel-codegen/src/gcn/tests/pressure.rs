@@ -51,7 +51,7 @@ fn scalar_registers_spill_to_lanes_and_on_to_scratch() {
             carry(rows, seed, ty, 130)
         });
         assert!(uses(&case.agrees(4, &random_cells(400)), Opcode::VWritelaneB32));
-        case.agrees_by(Program::compile_cramped, 4, &random_cells(400));
+        case.agrees_with(&case, Program::compile_cramped, 4, &random_cells(400));
     }
 }
 
@@ -59,7 +59,10 @@ fn scalar_registers_spill_to_lanes_and_on_to_scratch() {
 fn thousands_of_conditions_go_on_to_scratch() {
     let case = Case::new(4, 1, |rows| carry(rows, rows.item, Bool, 2100));
     // The checker of allocations would take minutes.
-    assert!(uses(&case.agrees_by(Program::compile, 1, &random_cells(2104)), Opcode::ScratchStoreDword));
+    assert!(uses(
+        &case.agrees_with(&case, Program::compile, 1, &random_cells(2104)),
+        Opcode::ScratchStoreDword
+    ));
 }
 
 #[test]
