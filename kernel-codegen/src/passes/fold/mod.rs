@@ -179,7 +179,7 @@ impl Folder<'_> {
             _ => inst.op.clone(),
         };
         self.uses_reciprocal = matches!(op, Op::Div(..) | Op::Rem(..)) && (self.wants_reciprocal)(inst);
-        op.for_each_operand_mut(|value| *value = self.renamed[value.index()]);
+        op.for_each_operand_mut(|value| *value = self.chosen(self.renamed[value.index()]));
         if op.is_pure() {
             let old = inst.result();
             self.renamed[old.index()] = self.pure(op, self.source.ty(old));

@@ -7,6 +7,16 @@ use super::Folder;
 use crate::analysis::Def;
 
 impl Folder<'_> {
+    /// What a select from an outer scope chose, if this scope knows; and else `value`. An `Option`'s payload is
+    /// such a select.
+    pub(super) fn chosen(&self, value: Value) -> Value {
+        let Def::Select(condition, a, b) = self.def(value) else { return value };
+        self.facts
+            .range(condition)
+            .as_point()
+            .map_or(value, |truth| self.chosen(if truth == 0 { b } else { a }))
+    }
+
     /// A simpler value for a select, if there is one.
     pub(super) fn select(&mut self, condition: Value, a: Value, b: Value) -> Option<Value> {
         let ty = self.ty(a);

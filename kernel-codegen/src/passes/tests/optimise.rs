@@ -42,6 +42,12 @@ fn conditions_and_earlier_checks_remove_checks() {
 }
 
 #[test]
+fn an_option_that_was_tested_needs_no_select() {
+    let optimised = body(32, "if let Some(value) = x.get(i + 3) { out[i] = *value; }").optimised;
+    assert_eq!(count(&optimised, |op| matches!(op, Op::Select(..))), 0, "{optimised}");
+}
+
+#[test]
 fn short_loops_unroll_and_free_their_arrays() {
     let compared = body(
         32,
