@@ -43,7 +43,7 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
         let size = body.size();
         if !b.ty(*start).is_unsigned()
             || 2 * size > SEPARATE_RUNS.instructions
-            || body.any(&|op| is_loop(op) || op.group_level().is_some())
+            || body.any(&|op| is_loop(op) || matches!(op, Op::Barrier(_)))
         {
             return b.keep(inst);
         }
@@ -51,6 +51,9 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
         let is_early = |(inst, stage): &(&Inst, &Option<u32>)| stage.is_some() && inst.op.as_load().is_some();
         let loads = if early_loads { body.insts.iter().zip(&stages).filter(is_early).count() } else { 0 };
         let total = loops::rounds(b.ty(*start), [start, end, step].map(|&bound| defs.bits(bound)));
+        if (loads == 0 || total.is_none()) && body.any(&|op| op.group_level().is_some()) {
+            return b.keep(inst);
+        }
         let has_runs = loads > 0 && defs.bits(*step) == Some(1) && uniformity.get(*start) == Spread::Varying;
         let most = if has_runs { SEPARATE_RUNS } else { USUAL };
         let suits = |&rounds: &usize| {

@@ -89,6 +89,17 @@ fn loops_over_data_report_the_same_fault() {
 }
 
 #[test]
+fn loads_come_early_in_a_loop_with_collectives() {
+    let kernel = kernel(
+        "let mut sum = 0;
+        for k in 0..42 { sum += wave::inclusive_scan(Sum, x[i + k]) * wave::broadcast(sum | 1, 3); }
+        if i < w && j == 0 { out[i] = sum; }",
+    );
+    let compared = compare(&kernel, GRID, &[words(200, 99), zeros(37), Size(37), Size(1)]);
+    compared.assert_fired(&[LoopBatched]);
+}
+
+#[test]
 fn fused_workgroups_have_each_effect_once() {
     let kernel = kernel(
         "if i < w && j < h { out[j * w + i] += x[i]; }
