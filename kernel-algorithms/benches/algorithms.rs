@@ -18,17 +18,31 @@ type Result<T> = std::result::Result<T, Box<dyn Error>>;
 const RUNS: usize = 9;
 const FFT_LEN: usize = 4096;
 
+fn milliseconds(job: impl FnOnce() -> Result<()>) -> Result<f64> {
+    let start = Instant::now();
+    job().map(|()| start.elapsed().as_secs_f64() * 1e3)
+}
+
+fn median(mut times: Vec<f64>) -> f64 {
+    times.sort_by(f64::total_cmp);
+    times[times.len() / 2]
+}
+
 /// The median time of `run`, each time on what `prepare` gave.
 fn time<T>(mut prepare: impl FnMut() -> Result<T>, mut run: impl FnMut(&mut T) -> Result<()>) -> Result<f64> {
-    let mut times = Vec::new();
-    for _ in 0..RUNS {
-        let mut input = prepare()?;
-        let start = Instant::now();
-        run(&mut input)?;
-        times.push(start.elapsed().as_secs_f64() * 1e3);
+    let once = |_| prepare().and_then(|mut input| milliseconds(|| run(&mut input)));
+    (0..RUNS).map(once).collect::<Result<_>>().map(median)
+}
+
+/// The median times of jobs that take turns, so that a change in the machine's load reaches them all.
+fn time_in_turns<const N: usize>(mut jobs: [&mut dyn FnMut() -> Result<()>; N]) -> Result<[f64; N]> {
+    let mut times = [(); N].map(|()| Vec::new());
+    for _ in 0..5 * RUNS {
+        for (job, times) in jobs.iter_mut().zip(&mut times) {
+            times.push(milliseconds(job)?);
+        }
     }
-    times.sort_by(f64::total_cmp);
-    Ok(times[RUNS / 2])
+    Ok(times.map(median))
 }
 
 /// The times of NVIDIA's libraries by row, from `nvidia.cu`.
@@ -71,13 +85,6 @@ fn main() -> Result<()> {
     let mut rng = fastrand::Rng::with_seed(1);
     let x: Vec<u32> = (0..len).map(|_| rng.u32(..)).collect();
     let (input, out, mut host) = (device.buffer(&x)?, device.zeros::<u32>(len)?, x.clone());
-    let nothing = || Ok(());
-    let share = len.div_ceil(rayon::current_num_threads());
-    let copy = time(nothing, |()| {
-        host.par_chunks_mut(share).zip(x.par_chunks(share)).for_each(|(to, from)| to.copy_from_slice(from));
-        Ok(())
-    })?;
-
     let mut sum = 0u32;
     inclusive_scan(Sum, &input, &out)?;
     for (&value, scanned) in x.iter().zip(out.to_vec()?) {
@@ -85,13 +92,20 @@ fn main() -> Result<()> {
         assert_eq!(scanned, sum);
     }
     assert_eq!(reduce(Sum, &input)?, sum);
-    row(
-        "reduce",
-        time(nothing, |()| Ok(reduce(Sum, &input).map(drop)?))?,
-        ["memory floor", "CUB"],
-        copy / 2.0,
-    );
-    row("scan", time(nothing, |()| Ok(inclusive_scan(Sum, &input, &out)?))?, ["memory floor", "CUB"], copy);
+    let share = len.div_ceil(rayon::current_num_threads());
+    // A GPU has other peers.
+    let copied = if device.is_gpu() { 0 } else { len };
+    let [copy, reduced, scanned] = time_in_turns([
+        &mut || {
+            let shares = host[..copied].par_chunks_mut(share).zip(x.par_chunks(share));
+            shares.for_each(|(to, from)| to.copy_from_slice(from));
+            Ok(())
+        },
+        &mut || Ok(reduce(Sum, &input).map(drop)?),
+        &mut || Ok(inclusive_scan(Sum, &input, &out)?),
+    ])?;
+    row("reduce", reduced, ["memory floor", "CUB"], copy / 2.0);
+    row("scan", scanned, ["memory floor", "CUB"], copy);
 
     let rayon = time(
         || Ok(x.clone()),

@@ -2,8 +2,14 @@
 
 use kernel_runtime::prelude::*;
 
-use crate::operator::{ROWS, RUN};
 use crate::{exclusive_scan, expect_len};
+
+/// The rows of 32 elements in a run.
+#[device]
+const ROWS: usize = 32;
+
+#[device]
+const RUN: usize = 32 * ROWS;
 
 #[kernel]
 fn count_kept(keep: &[u8], counts: &mut [u64]) {

@@ -15,8 +15,6 @@
 //! ```
 
 #![forbid(unsafe_code)]
-// Work-items share their arrays, and indices show which cells each one touches.
-#![allow(clippy::needless_range_loop)]
 
 mod compact;
 mod fft;
@@ -27,6 +25,7 @@ pub mod random;
 mod reduce;
 mod scan;
 mod sort;
+mod tiles;
 
 use kernel_runtime::prelude::*;
 

@@ -84,35 +84,3 @@ pub fn scan_wave<T: Number>(op: Op, value: T) -> T {
         Op::Max => wave::inclusive_scan(Max, value),
     }
 }
-
-/// The elements that one wave combines: this many rows of 32.
-#[device]
-pub const ROWS: usize = 32;
-
-#[device]
-pub const RUN: usize = 32 * ROWS;
-
-/// Combines the `RUN` elements from `start` on, or as many as there are. The whole wave calls it.
-#[device]
-pub fn reduce_run<T: Number>(op: Op, neutral: T, x: &[T], start: usize) -> T {
-    let first = start + lane_id();
-    let mut total = neutral;
-    if start + RUN <= x.len() {
-        for row in (0..ROWS).step_by(4) {
-            // The loads come first, so that a GPU has them in flight together.
-            let at = first + 32 * row;
-            let [a, b, c, d] = [x[at], x[at + 32], x[at + 64], x[at + 96]];
-            total = match op {
-                Op::Sum => total + ((a + b) + (c + d)),
-                Op::Product => total * ((a * b) * (c * d)),
-                Op::Min => total.min(a.min(b).min(c.min(d))),
-                Op::Max => total.max(a.max(b).max(c.max(d))),
-            };
-        }
-    } else {
-        for at in (first..x.len()).step_by(32) {
-            total = combine(op, total, x[at]);
-        }
-    }
-    reduce_wave(op, total)
-}

@@ -11,12 +11,26 @@ use kernel_runtime::prelude::*;
 
 type Outcome = Result<(), LaunchError>;
 
-/// Around a wave, a workgroup, a run, and the tiles of the sort and the scan.
-const LENGTHS: [usize; 18] =
-    [0, 1, 2, 31, 33, 255, 256, 257, 1023, 1024, 1025, 4096, 4097, 6000, 8191, 8193, 12_001, 20_011];
+/// Around a wave, a workgroup, the runs, and the tiles of each algorithm for elements of either size.
+const LENGTHS: [usize; 20] = [
+    0, 1, 2, 31, 33, 255, 256, 257, 1024, 1025, 1281, 3072, 3073, 5120, 6000, 6145, 8191, 10_241, 12_001,
+    20_481,
+];
+
+/// One past each of those edges.
+const FEW_LENGTHS: [usize; 8] = [0, 1, 33, 257, 1281, 3073, 6145, 10_241];
+
+/// Whether the default device is the checker or an emulator, which are hundreds of times slower.
+fn is_simulated() -> bool {
+    Device::best().is_ok_and(|device| !device.is_gpu() && device != Device::cpu())
+}
+
+fn lengths() -> impl Iterator<Item = usize> {
+    (if is_simulated() { &FEW_LENGTHS[..] } else { &LENGTHS }).iter().copied()
+}
 
 /// The lengths that also run on the checker.
-const CHECKED: [usize; 4] = [0, 1, 257, 8193];
+const CHECKED: [usize; 4] = [0, 1, 257, 10_241];
 
 /// Calls a generic function for each of the types.
 macro_rules! for_types {
@@ -109,7 +123,7 @@ fn assert_folds<T: Word>(
 #[test]
 fn integer_folds_wrap() -> Outcome {
     fn check<T: Word + Integer>() -> Outcome {
-        LENGTHS.into_iter().try_for_each(|len| {
+        lengths().try_for_each(|len| {
             let odd: Vec<T> = anything::<T>(len).into_iter().map(|value| value | T::ONE).collect();
             assert_folds(Sum, &odd, 0.0, T::wrapping_add)?;
             assert_folds(Product, &odd, 1.0, T::wrapping_mul)
@@ -123,10 +137,10 @@ fn extremes_skip_nans() -> Outcome {
     fn check<T: Word>() -> Outcome {
         let only_nans = vec![cast(f64::NAN); 40];
         // Sorted inputs make every element count.
-        let mut rising = anything::<T>(9000);
+        let mut rising = anything::<T>(if is_simulated() { 1500 } else { 12_000 });
         rising.sort_by(order);
         let falling = rising.iter().rev().copied().collect();
-        LENGTHS.map(anything::<T>).into_iter().chain([only_nans, rising, falling]).try_for_each(|x| {
+        lengths().map(anything::<T>).chain([only_nans, rising, falling]).try_for_each(|x| {
             assert_folds(Min, &x, f64::INFINITY, |a, b| a.min(b))?;
             assert_folds(Max, &x, f64::NEG_INFINITY, |a, b| a.max(b))
         })
@@ -137,7 +151,7 @@ fn extremes_skip_nans() -> Outcome {
 #[test]
 fn float_folds_are_exact_where_no_order_rounds() -> Outcome {
     fn check<T: Real>() -> Outcome {
-        for len in LENGTHS {
+        for len in lengths() {
             let mut whole: Vec<T> = uniform::<T>(len, 1).iter().map(|&x| (x * cast(100)).trunc()).collect();
             let signs: Vec<T> = whole.iter().map(|x| x.signum()).collect();
             assert_folds(Product, &signs, 1.0, |a, b| a * b)?;
@@ -151,15 +165,14 @@ fn float_folds_are_exact_where_no_order_rounds() -> Outcome {
 
 /// A device that is quick enough for millions of elements: the default one, or else the CPU.
 fn quick_device() -> Result<Device, LaunchError> {
-    let device = Device::best()?;
-    Ok(if device.is_gpu() { device } else { Device::cpu() })
+    if is_simulated() { Ok(Device::cpu()) } else { Device::best() }
 }
 
 #[test]
 fn float_sums_are_accurate_and_repeatable() -> Outcome {
-    folds(Sum, &uniform::<f32>(8193, 2))?;
-    // More than two bands of tiles, and three levels of the reduction.
-    let x: Vec<f32> = uniform::<f32>(4_300_000, 3).iter().map(|x| x.abs()).collect();
+    folds(Sum, &uniform::<f32>(10_241, 2))?;
+    // More than two bands of tiles, and several runs for each wave of the reduction.
+    let x: Vec<f32> = uniform::<f32>(17_000_000, 3).iter().map(|x| x.abs()).collect();
     let scan_on = |device: Device| {
         let (input, out) = (device.buffer(&x)?, device.zeros(x.len())?);
         inclusive_scan(Sum, &input, &out)?;
@@ -189,7 +202,10 @@ fn order<T: Word>(a: &T, b: &T) -> Ordering {
 #[test]
 fn sorts_are_stable() -> Outcome {
     fn check<K: Word, V: Word>(device: &Device, len: usize) -> Outcome {
-        let keys = anything::<K>(len);
+        check_keys::<K, V>(device, anything(len))
+    }
+    fn check_keys<K: Word, V: Word>(device: &Device, keys: Vec<K>) -> Outcome {
+        let len = keys.len();
         let mut pairs: Vec<(K, V)> = keys.iter().copied().zip((0..len).map(cast)).collect();
         let (alone, with_values) = (device.buffer(&keys)?, device.buffer(&keys)?);
         let values = device.buffer(&pairs.iter().map(|pair| pair.1).collect::<Vec<_>>())?;
@@ -213,10 +229,16 @@ fn sorts_are_stable() -> Outcome {
         check::<f64, f32>,
     ];
     for check in checks {
-        LENGTHS.into_iter().try_for_each(|len| check(&Device::best()?, len))?;
-        check(&Device::checker(), 4097)?;
+        lengths().try_for_each(|len| check(&Device::best()?, len))?;
+        check(&Device::checker(), 3073)?;
     }
-    // Several chunks, and on a GPU several tiles to a chunk.
+    // A GPU skips the bytes in which all keys agree: here all, all but one, and every other one.
+    for (device, mask) in
+        [(Device::best()?, 0), (Device::checker(), 0xFF00), (Device::best()?, 0xFF_00FF_00FF)]
+    {
+        check_keys::<u64, u32>(&device, anything::<u64>(3000).iter().map(|key| key & mask).collect())?;
+    }
+    // More tiles than run at once.
     let device = quick_device()?;
     check::<f32, u32>(&device, if device.is_gpu() { 17_000_001 } else { 300_001 })
 }
@@ -224,7 +246,7 @@ fn sorts_are_stable() -> Outcome {
 #[test]
 fn compaction_keeps_the_order() -> Outcome {
     fn check<T: Number>() -> Outcome {
-        for (len, density) in LENGTHS.into_iter().flat_map(|len| [(len, -1.0), (len, 0.3), (len, 1.0)]) {
+        for (len, density) in lengths().flat_map(|len| [(len, -1.0), (len, 0.3), (len, 1.0)]) {
             let x = anything::<T>(len);
             let keep: Vec<u8> =
                 uniform::<f64>(len, 4).iter().map(|&u| if u < density { 0x82 } else { 0 }).collect();
@@ -241,7 +263,7 @@ fn compaction_keeps_the_order() -> Outcome {
 #[test]
 fn histograms_count_each_value_once() -> Outcome {
     fn check<T: Number>() -> Outcome {
-        for (len, bins) in LENGTHS.into_iter().chain([70_000]).zip([1, 7, 5000].into_iter().cycle()) {
+        for (len, bins) in lengths().chain([70_000]).zip([1, 7, 5000].into_iter().cycle()) {
             let mut rng = Rng::with_seed(len as u64);
             let mut x: Vec<T> = (0..len).map(|_| cast(rng.i32(-30..130))).collect();
             x.iter_mut().step_by(9).for_each(|value| *value = cast(f64::NAN));
@@ -261,7 +283,7 @@ fn histograms_count_each_value_once() -> Outcome {
 fn transposes_move_every_element() -> Outcome {
     fn check<T: Number>() -> Outcome {
         for (rows, columns) in
-            [(0, 5), (5, 0), (1, 1), (1, 257), (257, 1), (32, 32), (31, 33), (3, 2731), (100, 65)]
+            [(0, 5), (5, 0), (1, 1), (1, 257), (257, 1), (32, 32), (31, 33), (7, 1463), (100, 65)]
         {
             let x = anything::<T>(rows * columns);
             let got = run(x.len(), |device| {
@@ -299,40 +321,38 @@ fn products_have_the_bits_of_a_loop() -> Outcome {
     for_types!(check: f32, f64)
 }
 
-/// The definition, term by term.
-fn dft(x: &[[f64; 2]], sign: f64) -> Vec<f64> {
-    let n = x.len();
-    let roots: Vec<(f64, f64)> = (0..n).map(|k| (sign * TAU * k as f64 / n as f64).sin_cos()).collect();
-    let term = |k: usize| {
-        let roots = (0..n).map(|j| roots[j * k % n]);
-        roots
-            .zip(x)
-            .fold([0.0; 2], |[re, im], ((sin, cos), [a, b])| [re + a * cos - b * sin, im + a * sin + b * cos])
-    };
-    (0..n).flat_map(term).collect()
+/// One point of the transform, by the definition.
+fn dft<T: Real>(x: &[[T; 2]], roots: &[(f64, f64)], k: usize) -> [f64; 2] {
+    x.iter().enumerate().fold([0.0; 2], |[re, im], (j, point)| {
+        let ((sin, cos), [a, b]) = (roots[j * k % x.len()], point.map(cast::<f64>));
+        [re + a * cos - b * sin, im + a * sin + b * cos]
+    })
 }
 
 #[test]
 fn transforms_match_the_definition() -> Outcome {
     fn check<T: Real>() -> Outcome {
-        for len in [0, 1, 2, 3, 4, 8, 12, 31, 64, 257, 512, 1024] {
-            let x = uniform::<T>(2 * 3 * len, 7);
-            let wide: Vec<f64> = x.iter().map(|&value| cast(value)).collect();
+        // Every radix of a last round, and one, two and three passes.
+        let powers = (0..=if is_simulated() { 13 } else { 17 }).map(|doublings| 1 << doublings);
+        for len in powers.chain([0, 3, 12, 31, 257, 3000]) {
+            let x = uniform::<T>(2 * len * if len < 1 << 14 { 3 } else { 1 }, 7);
+            let x = x.as_chunks::<2>().0;
             for (transform, sign) in [(Fft::forward as fn(&_, &_) -> _, -1.0), (Fft::inverse, 1.0)] {
                 let got = run(len, |device| {
-                    let signals = device.buffer(x.as_chunks::<2>().0)?;
+                    let signals = device.buffer(x)?;
                     transform(&Fft::new(device, len)?, &signals)?;
                     Ok(signals.to_vec()?.into_flattened())
                 })?;
-                let expected = wide.as_chunks().0.chunks(len.max(1)).flat_map(|signal| dft(signal, sign));
+                let roots: Vec<_> =
+                    (0..len).map(|k| (sign * TAU * k as f64 / len as f64).sin_cos()).collect();
                 // The reference's own error is the larger one in `f64`.
-                let tolerance = (len as f64).sqrt() * (8.0 * cast::<f64>(T::EPSILON) + 2e-14);
-                assert_eq!(got.len(), x.len());
-                for (&got, expected) in got.iter().zip(expected) {
-                    assert!(
-                        (cast::<f64>(got) - expected).abs() <= tolerance,
-                        "length {len}: {got}, not {expected}"
-                    );
+                let tolerance = (len as f64).sqrt() * 8.0 * cast::<f64>(T::EPSILON) + len as f64 * 2e-15;
+                assert_eq!(got.len(), 2 * x.len());
+                // All points of short signals, and some hundreds of long ones.
+                for at in (0..x.len()).step_by((len / 512 * 2) | 1) {
+                    let expected = dft(&x[at / len * len..][..len], &roots, at % len);
+                    let error = |part: usize| (cast::<f64>(got[2 * at + part]) - expected[part]).abs();
+                    assert!(error(0) <= tolerance && error(1) <= tolerance, "point {at} at length {len}");
                 }
             }
         }
