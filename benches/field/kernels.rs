@@ -1,7 +1,5 @@
 //! The Rust twins of `peers/field.cl`.
 
-#![allow(clippy::needless_range_loop, reason = "a twin keeps the loops of the C")]
-
 use kernel_runtime::prelude::*;
 
 #[kernel(workgroup = (16, 16))]

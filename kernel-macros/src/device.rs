@@ -97,7 +97,8 @@ fn validate_member(member: &Item, errors: &mut Vec<Diagnostic>) {
 /// The item as the host sees it.
 fn for_host(item: &Item, runtime: &Path) -> TokenStream {
     let (name, generics, impls) = match item {
-        Item::Fn(function) => return confirm::marked(function),
+        Item::Fn(function) => return [crate::unfit_lints(), confirm::marked(function)].into_iter().collect(),
+        Item::Impl(block) => return [crate::unfit_lints(), block.to_token_stream()].into_iter().collect(),
         Item::Struct(item) => (&item.ident, &item.generics, host::struct_impls(item, runtime)),
         Item::Enum(item) => (&item.ident, &item.generics, host::enum_impls(item, runtime)),
         _ => return item.to_token_stream(),

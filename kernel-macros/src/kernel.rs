@@ -24,9 +24,10 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
     // rustc checks the body as the Rust that it is, and editors work inside it.
     let mut signature = function.sig.clone();
     signature.ident = Ident::new("__body", Span::call_site());
-    let (block, shape) = (&function.block, options.workgroup.iter());
+    let (block, shape, unfit_lints) = (&function.block, options.workgroup.iter(), crate::unfit_lints());
     let checked = quote! {
         #[allow(dead_code, clippy::too_many_arguments)]
+        #unfit_lints
         #signature #block
         #(let _ = || #shape;)*
     };

@@ -71,6 +71,15 @@ fn guarded(
         .into()
 }
 
+/// Quiets the lints whose advice a kernel should not take: indices show which cells of a shared array a work-item
+/// touches, and the language has no closures and no `?`.
+fn unfit_lints() -> Tokens {
+    quote::quote! {
+        #[allow(clippy::needless_range_loop, clippy::question_mark)]
+        #[allow(clippy::manual_filter, clippy::manual_find, clippy::manual_flatten, clippy::manual_map)]
+    }
+}
+
 fn runtime(options: &Options) -> syn::Path {
     options.runtime.clone().unwrap_or_else(|| syn::parse_quote!(::kernel_runtime))
 }

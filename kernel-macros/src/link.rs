@@ -46,6 +46,11 @@ pub fn gather(
     runtime: &Path,
     owner: Option<&str>,
 ) -> TokenStream {
+    // A macro that waits for an import is tried again later, and rustc takes those from the last to the first. So
+    // errors come out in the order of the source if a kernel waits for no import, or for two in turn.
+    if dependencies.is_empty() && owner.is_none() {
+        return quote!(#runtime::__private::resume! { [] { #request } });
+    }
     let suffix = owner.map_or(String::new(), |owner| format!("_for_{owner}"));
     let end = format_ident!("__resume{suffix}");
     let mut output = quote!(#[allow(unused_imports)] use #runtime::__private::resume as #end;);

@@ -1,7 +1,5 @@
 //! Seeds, traces and profiles.
 
-#![allow(clippy::needless_range_loop, reason = "the trace is to show a counter")]
-
 use kernel_runtime::check::{Checker, Profile, Trace};
 use kernel_runtime::prelude::*;
 

@@ -6,7 +6,6 @@
     clippy::manual_is_multiple_of,
     clippy::manual_memcpy,
     clippy::mut_range_bound,
-    clippy::needless_range_loop,
     clippy::too_many_arguments,
     reason = "how a kernel is written is what is being tested"
 )]
