@@ -24,11 +24,11 @@ fn passes_keep_the_meaning() {
         verdict
     });
     let total = total.into_inner().expect("no thread panics with the lock");
-    for optimisation in Optimisation::ALL {
+    for optimisation in Optimisation::OF_PASSES {
         println!("{:>9} {optimisation:?}", total.get(optimisation).unwrap_or(&0));
     }
     let unseen: Vec<_> =
-        Optimisation::ALL.iter().filter(|optimisation| !total.contains_key(optimisation)).collect();
+        Optimisation::OF_PASSES.iter().filter(|optimisation| !total.contains_key(optimisation)).collect();
     assert!(
         unseen.is_empty() || seeds.count() < SAMPLE as usize,
         "the generator never brings about {unseen:?}"

@@ -60,6 +60,12 @@ impl Defs {
         Value(self.0.len() as u32 - 1)
     }
 
+    /// Notes a value that was made later. Any between stay opaque.
+    pub fn note(&mut self, value: Value, def: Def, kernel: &Kernel) {
+        self.0.extend(kernel.types[self.0.len()..].iter().map(|&ty| (Def::Opaque, ty)));
+        self.0[value.index()].0 = def;
+    }
+
     #[inline(always)]
     pub fn get(&self, value: Value) -> Def {
         self.0.as_slice()[value.index()].0
@@ -127,4 +133,11 @@ impl Defs {
         };
         count.min(self.ty(value).bits())
     }
+}
+
+/// How often each value is used.
+pub(crate) fn use_counts(kernel: &Kernel) -> Vec<u32> {
+    let mut counts = vec![0; kernel.types.len()];
+    kernel.body.insts.iter().for_each(|inst| inst.for_each_use(&mut |value| counts[value.index()] += 1));
+    counts
 }

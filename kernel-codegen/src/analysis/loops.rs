@@ -3,7 +3,7 @@
 use kernel_ir::{Block, Op, Type, Value};
 
 /// The op at the top level of a `While` that defines `value`.
-fn defining<'a>(header: &'a Block, body: &'a Block, value: Value) -> Option<&'a Op> {
+pub(crate) fn defining<'a>(header: &'a Block, body: &'a Block, value: Value) -> Option<&'a Op> {
     let mut insts = body.insts.iter().rev().chain(&header.insts);
     insts.find(|inst| inst.results.contains(&value)).map(|inst| &inst.op)
 }

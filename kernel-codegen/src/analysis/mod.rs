@@ -8,7 +8,7 @@ pub(crate) mod loops;
 mod ranges;
 mod uniformity;
 
-pub(crate) use defs::{Def, Defs};
+pub(crate) use defs::{Def, Defs, use_counts};
 pub(crate) use facts::{Facts, Mark};
 pub use interval::Interval;
 pub use ranges::Ranges;

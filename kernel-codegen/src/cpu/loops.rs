@@ -1,41 +1,49 @@
 //! Brings every loop into the one form that the emitter has, a `While`, shaped to suit lanes.
 
-use kernel_ir::BinaryOp::{Add, CmpLt, Max, Min, Mul, Sub};
+use kernel_ir::BinaryOp::{Add, CmpLt, Mul, Sub};
 use kernel_ir::{AddrSpace, Axis, Block, Builder, Inst, Kernel, Level, Op, Type, Value};
 use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
-use crate::analysis::{Interval, Spread};
+use crate::analysis::{Def, Defs, Interval, Spread, Uniformity};
+use crate::passes::{self, Optimisation, fired};
 
 /// A loop that may run longer than this looks out for other threads' faults.
 const UNPOLLED_TRIPS: u128 = 1 << 16;
 
+/// Takes the checks out of loops whose length varies anyway, as over a sparse row. Any other would come to vary.
+pub fn hoist_ragged_checks(kernel: &mut Kernel) {
+    if !kernel.body.any(&|op| matches!(op, Op::For { .. })) {
+        return;
+    }
+    let (uniformity, defs) = (Uniformity::of(kernel), Defs::of(kernel));
+    let is_ragged = |op: &Op| {
+        matches!(*op, Op::For { end, step, .. }
+            if uniformity.get(end) != Spread::Uniform && defs.bits(step) == Some(1))
+    };
+    if passes::hoist_checks(kernel, &is_ragged) {
+        passes::tidy(kernel);
+    }
+}
+
 pub fn lower(kernel: &mut Kernel, facts: &mut Facts) {
-    let mut body = std::mem::take(&mut kernel.body);
-    let mut definitions = vec![None; kernel.types.len()];
-    body.walk(&mut |inst| {
-        if matches!(inst.op, Op::Add(..) | Op::Sub(..) | Op::GlobalId(_) | Op::LocalId(_) | Op::LocalIndex) {
-            definitions[inst.result().index()] = Some(inst.op.clone());
-        }
-    });
-    Lowering { b: Builder::new(kernel), facts, definitions }.block(&mut body, true);
+    let (defs, mut body, mut global_x) = (Defs::of(kernel), std::mem::take(&mut kernel.body), Vec::new());
+    body.walk(&mut |inst| global_x.extend(matches!(inst.op, Op::GlobalId(Axis::X)).then(|| inst.result())));
+    Lowering { b: Builder::new(kernel), facts, defs, global_x }.block(&mut body, true);
     kernel.body = body;
 }
 
 struct Lowering<'k> {
     b: Builder<'k>,
     facts: &'k mut Facts,
-    /// The sums and ids, by result.
-    definitions: Vec<Option<Op>>,
+    defs: Defs,
+    /// The values that are the global x id.
+    global_x: Vec<Value>,
 }
 
 impl Lowering<'_> {
     fn is_uniform(&self, value: Value) -> bool {
         self.facts.is_uniform(value, Level::Workgroup)
-    }
-
-    fn definition(&self, value: Value) -> Option<Op> {
-        self.definitions.get(value.index())?.clone()
     }
 
     /// `together` tells whether the whole workgroup runs the block or none of it.
@@ -69,15 +77,7 @@ impl Lowering<'_> {
                 let polls = self.needs_poll([start, end, step], &body);
                 let (start, body) =
                     if together { self.in_lockstep([start, end, step], body) } else { (start, body) };
-                let (counter, mut body) = (body.params[0], body);
-                let is_ragged = !self.is_uniform(end) && self.facts.range(step).hi == 1;
-                let checks = if is_ragged { take_counter_checks(&mut body) } else { Vec::new() };
-                let limit = checks.iter().fold(end, |limit, &(_, len)| self.lesser(limit, len));
-                self.counted([start, limit, step], init, body, polls, inst.results);
-                if !checks.is_empty() {
-                    let stop = self.b.binary(Max, start, limit);
-                    self.check_after(counter, stop, end, &checks);
-                }
+                self.counted([start, end, step], init, body, polls, inst.results);
             }
             Op::While { init, header, mut body } => {
                 body.insts.push(Inst { op: Op::Poll, results: Vec::new(), span: inst.span });
@@ -102,6 +102,7 @@ impl Lowering<'_> {
                 && !self.is_uniform(at.index)
         };
         for Inst { op, results, .. } in body.insts.extract_if(.., is_fixed).collect::<Vec<_>>() {
+            fired(Optimisation::LoadedAhead);
             let (at, ty) = (op.as_load().expect("it is a load"), self.b.ty(results[0]));
             let (len, index) =
                 (self.b.emit(Op::Len(at.resource), Type::U64), self.b.cast(at.index, Type::U64));
@@ -114,28 +115,6 @@ impl Lowering<'_> {
         }
     }
 
-    fn lesser(&mut self, end: Value, len: Value) -> Value {
-        let (limit, range) = (self.b.binary(Min, end, len), self.facts.range(end));
-        self.facts.note_range(limit, Interval { lo: range.lo.min(self.facts.range(len).lo), ..range });
-        limit
-    }
-
-    /// Runs the checks that were taken out of a loop, if it stopped short of `end`.
-    fn check_after(&mut self, counter: Value, stop: Value, end: Value, checks: &[(Inst, Value)]) {
-        let stopped_short = self.b.binary(CmpLt, stop, end);
-        self.b.when(stopped_short, |b| {
-            for (check, len) in checks {
-                let (mut check, holds) = (check.clone(), b.binary(CmpLt, stop, *len));
-                check.op.for_each_operand_mut(|operand| match *operand {
-                    value if value == counter => *operand = stop,
-                    value if value != *len => *operand = holds,
-                    _ => {}
-                });
-                b.insts().push(check);
-            }
-        });
-    }
-
     /// An innermost loop that checks an index against its counter ends when the memory does.
     fn needs_poll(&self, [start, end, step]: [Value; 3], body: &Block) -> bool {
         let walks_memory =
@@ -146,14 +125,13 @@ impl Lowering<'_> {
     /// The part of `value` that is left after the local x id is taken out, if that is uniform and nothing wraps.
     fn without_local_id(&mut self, value: Value) -> Option<Value> {
         let [width, ..] = self.b.kernel.workgroup;
-        match self.definition(value)? {
-            Op::LocalId(Axis::X) => Some(self.b.int(Type::U64, 0)),
-            Op::LocalIndex if width == self.b.kernel.workgroup_volume() => Some(self.b.int(Type::U64, 0)),
-            Op::GlobalId(Axis::X) => {
+        match self.defs.get(value) {
+            Def::Item(1, period) if period == width => Some(self.b.int(Type::U64, 0)),
+            _ if self.global_x.contains(&value) => {
                 let workgroup = self.b.emit(Op::WorkgroupId(Axis::X), Type::U64);
                 Some(self.b.binary_int(Mul, workgroup, width))
             }
-            Op::Add(a, b) if self.facts.range(a).hi + self.facts.range(b).hi <= u64::MAX.into() => {
+            Def::Binary(Add, a, b) if self.facts.range(a).hi + self.facts.range(b).hi <= u64::MAX.into() => {
                 let (uniform, other) = if self.is_uniform(a) { (a, b) } else { (b, a) };
                 let rest = self.is_uniform(uniform).then(|| self.without_local_id(other))??;
                 Some(self.b.binary(Add, uniform, rest))
@@ -175,6 +153,7 @@ impl Lowering<'_> {
             && body.any(&is_global)
             && !body.any(&|op| matches!(op, Op::Barrier(_)));
         let Some(first) = suits.then(|| self.without_local_id(start)).flatten() else { return (start, body) };
+        fired(Optimisation::LoopInLockstep);
         self.facts.note_spread(first, Spread::Uniform);
         self.facts.note_range(first, Interval { lo: 0, hi: self.facts.range(start).hi });
 
@@ -222,8 +201,6 @@ impl Lowering<'_> {
             self.b.effect(Op::Poll);
         }
         let next = self.b.binary(Add, position, step);
-        self.definitions.resize(next.index(), None);
-        self.definitions.push(Some(Op::Add(position, step)));
         let mut yields = vec![next];
         let may_wrap = furthest > ty.max();
         if may_wrap {
@@ -233,6 +210,7 @@ impl Lowering<'_> {
         }
         yields.append(&mut body.yields);
         let body = self.b.close(Vec::new(), yields);
+        self.defs.note(next, Def::Binary(Add, position, step), self.b.kernel);
 
         if may_wrap {
             first.push(self.b.binary(CmpLt, start, end));
@@ -253,14 +231,15 @@ impl Lowering<'_> {
     fn finish(&mut self, mut init: Vec<Value>, mut header: Block, mut body: Block, results: Vec<Value>) {
         for (slot, start) in init.iter_mut().enumerate() {
             let (value, ty) = (header.params[slot], self.b.ty(*start));
-            let (op, step) = match self.definition(body.yields[slot]) {
-                Some(Op::Add(a, step) | Op::Add(step, a)) if a == value => (Add, step),
-                Some(Op::Sub(a, step)) if a == value => (Sub, step),
+            let (op, step) = match self.defs.get(body.yields[slot]) {
+                Def::Binary(Add, a, step) | Def::Binary(Add, step, a) if a == value => (Add, step),
+                Def::Binary(Sub, a, step) if a == value => (Sub, step),
                 _ => continue,
             };
             if !ty.is_integer() || self.is_uniform(*start) || !self.is_uniform(step) {
                 continue;
             }
+            fired(Optimisation::CounterLinear);
             let [distance, further] = [ty; 2].map(|ty| self.b.kernel.new_value(ty));
             let span = self.b.span;
             header.insts.insert(0, Inst { op: Op::Add(*start, distance), results: vec![value], span });
@@ -270,30 +249,4 @@ impl Lowering<'_> {
         }
         self.b.define(Op::While { init, header, body }, results);
     }
-}
-
-/// Removes the first checks of a loop's body for as long as they compare its counter with a fixed length, and
-/// returns each with that length. The loop can stop at the least of them instead.
-fn take_counter_checks(body: &mut Block) -> Vec<(Inst, Value)> {
-    let (counter, mut checks, mut position) = (body.params[0], Vec::new(), 0);
-    while let Some(inst) = body.insts.get(position) {
-        let defining =
-            |value: Value| body.insts[..position].iter().find(|inst| inst.results.contains(&value));
-        match &inst.op {
-            Op::Check { condition, arguments, .. } => {
-                let Some(&Inst { op: Op::CmpLt(index, len), .. }) = defining(*condition) else { break };
-                let is_fixed = defining(len).is_none() && !body.params.contains(&len);
-                if index != counter
-                    || !is_fixed
-                    || arguments.iter().any(|&value| value != counter && value != len)
-                {
-                    break;
-                }
-                checks.push((body.insts.remove(position), len));
-            }
-            op if op.is_pure() || op.as_load().is_some() => position += 1,
-            _ => break,
-        }
-    }
-    checks
 }

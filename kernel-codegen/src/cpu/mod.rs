@@ -46,15 +46,17 @@ pub fn emit_optimised(mut kernel: Kernel, forms: &[Form]) -> CpuSource {
     passes::reduce_divisions(&mut kernel, &|inst| !kept.contains(&inst.result()));
     passes::widen_narrow(&mut kernel);
     passes::expand(&mut kernel, &lacks);
+    loops::hoist_ragged_checks(&mut kernel);
     let (uniformity, analysed) = (Uniformity::of(&kernel), kernel.types.len());
     collectives::expand(&mut kernel);
     let mut facts = Facts::new(&kernel, &uniformity, analysed);
     let steps = steps(&kernel.body, &facts);
     let tallies = tally::find(&kernel, &facts);
     loops::lower(&mut kernel, &mut facts);
+    let survey = emit::Survey::of(&kernel, tallies);
     let program = split::split(&mut kernel, &facts);
 
-    let mut module = emit::Module::new(&kernel, &facts, &program, &tallies);
+    let mut module = emit::Module::new(&kernel, &facts, &program, &survey);
     let functions: Vec<emit::Function> = forms.iter().map(|&form| module.function(form)).collect();
     let mut text = module.finish();
     text += "pub const CODE:CpuCode=CpuCode{entries:&[";

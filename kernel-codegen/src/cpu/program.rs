@@ -41,6 +41,47 @@ pub enum Step {
     },
 }
 
+impl Step {
+    fn regions(&self) -> Vec<&Region> {
+        match self {
+            Step::Once(_) | Step::Stretch(_) => Vec::new(),
+            Step::Waves(region) => vec![region],
+            Step::If { then: first, otherwise: second, .. }
+            | Step::While { header: first, body: second, .. } => {
+                vec![first, second]
+            }
+        }
+    }
+
+    /// The instructions that it runs itself, and not through its regions.
+    fn insts<'p>(&'p self, program: &'p Program) -> &'p [Inst] {
+        match self {
+            Step::Once(inst) => std::slice::from_ref(inst),
+            Step::Stretch(stretch) => &program.stretches[*stretch],
+            _ => &[],
+        }
+    }
+
+    /// The number of instructions, at any depth.
+    pub fn size(&self, program: &Program) -> usize {
+        let inner = self.regions().into_iter().flat_map(|region| &region.steps);
+        size(self.insts(program)) + inner.map(|step| step.size(program)).sum::<usize>()
+    }
+
+    /// Visits every use of a value, at any depth.
+    pub fn for_each_use(&self, program: &Program, mut visit: &mut dyn FnMut(Value)) {
+        match self {
+            Step::If { condition, .. } => visit(*condition),
+            Step::While { init, .. } => init.iter().copied().for_each(&mut visit),
+            _ => self.insts(program).iter().for_each(|inst| inst.for_each_use(&mut visit)),
+        }
+        for region in self.regions() {
+            region.steps.iter().for_each(|step| step.for_each_use(program, visit));
+            region.yields.iter().copied().for_each(&mut visit);
+        }
+    }
+}
+
 impl Program {
     /// The number of instructions in the stretches.
     pub fn size(&self) -> usize {
@@ -52,14 +93,14 @@ impl Program {
         self.body.steps.iter().all(|step| matches!(step, Step::Once(_) | Step::Stretch(_)))
     }
 
-    /// Which values the stretches use.
-    pub fn used(&self, kernel: &Kernel) -> Vec<bool> {
-        let mut used = vec![false; kernel.types.len()];
-        self.stretches
+    /// How often each value is used.
+    pub fn use_counts(&self, kernel: &Kernel) -> Vec<u32> {
+        let mut counts = vec![0; kernel.types.len()];
+        self.body
+            .steps
             .iter()
-            .flatten()
-            .for_each(|inst| inst.for_each_use(&mut |value| used[value.index()] = true));
-        used
+            .for_each(|step| step.for_each_use(self, &mut |value| counts[value.index()] += 1));
+        counts
     }
 
     /// How many work-items need each local array at once.
@@ -111,7 +152,7 @@ impl Program {
 }
 
 /// What a local array's contents never outlive.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub enum Lifetime {
     /// One round of a stretch's loop over vectors.
     Stretch,

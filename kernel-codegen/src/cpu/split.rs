@@ -11,6 +11,7 @@ use kernel_ir::{
 
 use super::facts::Facts;
 use super::program::{Program, Region, Step};
+use crate::passes::{Optimisation, fired};
 
 /// The most operations that are repeated in a later stretch to save a slot.
 const MOST_RECOMPUTED: u32 = 12;
@@ -342,6 +343,9 @@ impl Splitter<'_> {
             return;
         }
         let insts = if let Home::Recomputed(inst, _) = self.values[value.index()].home.clone() {
+            if stretch > 0 {
+                fired(Optimisation::Recomputed);
+            }
             inst.op.for_each_operand(|operand| self.bring(operand));
             vec![*inst]
         } else {

@@ -7,6 +7,7 @@
 use kernel_ir::{AddrSpace, AtomicOp, AtomicOrder, Kernel, ResourceId, Type};
 
 use super::facts::Facts;
+use crate::analysis::use_counts;
 
 /// The largest table, in cells: it should stay in a core's own cache.
 const MOST_CELLS: u32 = 1 << 16;
@@ -24,9 +25,7 @@ pub struct Tally {
 }
 
 pub fn find(kernel: &Kernel, facts: &Facts) -> Vec<Tally> {
-    let mut used = vec![false; kernel.types.len()];
-    kernel.body.insts.iter().for_each(|inst| inst.for_each_use(&mut |value| used[value.index()] = true));
-
+    let uses = use_counts(kernel);
     let mut tallies: Vec<Option<Tally>> = vec![None; kernel.resources.len()];
     let mut refused = vec![false; kernel.resources.len()];
     kernel.body.walk(&mut |inst| {
@@ -35,7 +34,7 @@ pub fn find(kernel: &Kernel, facts: &Facts) -> Vec<Tally> {
         let id = address.resource.index();
         let update = inst.op.atomic_parts().filter(|&(op, (atomic, value))| {
             let commutes = op.combine().is_some() && kernel.ty(value).is_integer();
-            let unseen = atomic.order == AtomicOrder::Relaxed && !used[inst.result().index()];
+            let unseen = atomic.order == AtomicOrder::Relaxed && uses[inst.result().index()] == 0;
             commutes && unseen && atomic.space == AddrSpace::Global
         });
         let Some((op, (_, value))) = update else { return refused[id] = true };

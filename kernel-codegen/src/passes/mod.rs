@@ -9,6 +9,7 @@ mod dead;
 mod expand;
 mod fold;
 mod gpu;
+mod hoist_checks;
 mod locals;
 mod positional;
 mod rewrite;
@@ -21,6 +22,7 @@ mod zeroing;
 pub use expand::Lacks;
 pub use gpu::{GpuPlan, GpuPlanner, GpuTraits, Variant, gpu_plan, gpu_plan_fusing};
 use kernel_ir::{Inst, Kernel, Op};
+pub(crate) use trace::fired;
 use trace::run;
 pub use trace::{Counts, Optimisation, observe};
 
@@ -54,6 +56,11 @@ pub fn optimise(kernel: &mut Kernel) {
 pub fn tidy(kernel: &mut Kernel) {
     run("fold", kernel, fold::fold);
     run("remove dead", kernel, dead::remove_dead);
+}
+
+/// Takes bounds checks out of each `chosen` counted loop, and tells whether there were any.
+pub(crate) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool) -> bool {
+    run("hoist checks", kernel, |kernel| hoist_checks::hoist_checks(kernel, chosen))
 }
 
 /// Moves all work on 8- and 16-bit values to 32 bits.

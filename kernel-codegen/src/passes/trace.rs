@@ -7,16 +7,19 @@ use std::sync::LazyLock;
 use kernel_ir::Kernel;
 
 macro_rules! optimisations {
-    ($($(#[$doc:meta])* $name:ident,)*) => {
-        /// A change that a pass can make.
+    ($($(#[$doc:meta])* $name:ident,)* ; $($(#[$cpu_doc:meta])* $cpu:ident,)*) => {
+        /// A change that a pass or the CPU back end can make.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
         pub enum Optimisation {
             $($(#[$doc])* $name,)*
+            $($(#[$cpu_doc])* $cpu,)*
         }
 
         impl Optimisation {
-            /// All of them.
-            pub const ALL: &[Optimisation] = &[$(Optimisation::$name),*];
+            /// Those of the shared passes and the GPU plan.
+            pub const OF_PASSES: &[Optimisation] = &[$(Optimisation::$name),*];
+            /// Those of the CPU back end.
+            pub const OF_CPU: &[Optimisation] = &[$(Optimisation::$cpu),*];
         }
     };
 }
@@ -70,6 +73,57 @@ optimisations! {
     AtomicsCombined,
     /// Neighbouring loads or stores became one.
     AccessWidened,
+    ;
+    /// A workgroup takes each round of a strided loop together.
+    LoopInLockstep,
+    /// A load that a loop repeats moved ahead of it.
+    LoadedAhead,
+    /// A varying counter is carried as its uniform distance from the start.
+    CounterLinear,
+    /// A value is computed again after a barrier, and needs no slot.
+    Recomputed,
+    /// A buffer's atomics go to a table of the thread's own.
+    Tallied,
+    /// The lanes combine their atomics on one cell.
+    LanesCombined,
+    /// Neighbouring workgroups run as one strip.
+    StripRun,
+    /// Vectors follow the rows of a workgroup whose width does not suit them.
+    RowsPadded,
+    /// Several vectors run together.
+    VectorsJammed,
+    /// A loop over vectors was written out.
+    VectorsUnrolled,
+    /// A loop over vectors stops at the last work-item that has work.
+    VectorsLimited,
+    /// A stretch runs one work-item at a time.
+    StretchScalar,
+    /// A branch has a copy without masks.
+    BranchVersioned,
+    /// A short branch on loaded data became stores that always run.
+    StorePredicated,
+    /// An index has a pattern away from the edges, which a scalar test confirms.
+    PatternGuessed,
+    /// An exchange with the lane `l ^ n` is a shuffle for any `n`.
+    LanesFlipped,
+    /// A load is shuffled from several vectors.
+    LoadShuffled,
+    /// A field is shuffled from whole records.
+    FieldShuffled,
+    /// A column is read from a transposed square.
+    ColumnTransposed,
+    /// Runs that start anywhere are read from a transposed square.
+    RunTransposed,
+    /// A gather tries two neighbouring vectors first.
+    GatherNear,
+    /// Strided stores became whole vectors.
+    StoresInterleaved,
+    /// A tile's row or a long stride is prefetched.
+    Prefetched,
+    /// A work-item's own run of a buffer is prefetched.
+    RunPrefetched,
+    /// Long code was cut into functions.
+    Outlined,
 }
 
 /// How often each optimisation fired.
@@ -97,7 +151,7 @@ pub fn observe<T>(work: impl FnOnce() -> T) -> (T, Counts) {
 }
 
 /// Notes that an optimisation fired.
-pub(super) fn fired(optimisation: Optimisation) {
+pub(crate) fn fired(optimisation: Optimisation) {
     if OBSERVED.get() {
         COUNTS.with_borrow_mut(|counts| *counts.entry(optimisation).or_default() += 1);
     }

@@ -6,6 +6,8 @@ mod lanes;
 mod launch;
 mod scalar;
 mod schedule;
+#[doc(hidden)]
+pub mod units;
 
 pub use form::{FormError, is_supported};
 pub use kernel_ir::Form;
@@ -24,7 +26,7 @@ pub mod generated {
     pub use super::lanes::{avx2, avx512};
     pub use super::launch::Launch;
     pub use super::scalar::*;
-    pub use super::{CpuCode, Entry, Form};
+    pub use super::{CpuCode, Entry, Form, units};
 }
 
 /// A kernel, compiled for the CPU.

@@ -28,6 +28,24 @@ pub fn prefetch<T>(_address: *const T) {
     };
 }
 
+/// The first lane whose index, `base` plus its offset, is not below `len`. There is one.
+#[cold]
+#[inline(never)]
+pub fn first_outside(base: u64, offsets: &[u64], len: u64) -> usize {
+    offsets.iter().position(|offset| base.wrapping_add(*offset) >= len).unwrap_or(0)
+}
+
+/// Stores `value` if `condition` holds, without a branch.
+///
+/// # Safety
+/// The cell is valid if the condition holds.
+#[inline(always)]
+pub unsafe fn store_if<T>(condition: bool, cell: *mut T, value: T) {
+    let mut spare = std::mem::MaybeUninit::uninit();
+    // SAFETY: the caller's promise. The store is volatile so that LLVM does not put the branch back.
+    unsafe { std::hint::select_unpredictable(condition, cell, spare.as_mut_ptr()).write_volatile(value) }
+}
+
 macro_rules! floats {
     ($float:ty, $ty:ident, $min:ident, $max:ident) => {
         /// The lesser float, with −0 below +0.

@@ -10,6 +10,7 @@ use super::storage::Place;
 use super::writer::{Text, emit};
 use super::{Emitter, scalar};
 use crate::cpu::tally::Tally;
+use crate::passes::{Optimisation, fired};
 
 /// What an atomic op does to its cell.
 #[derive(Clone, Copy)]
@@ -33,6 +34,7 @@ impl Emitter<'_> {
     /// Sets a tally's table up, and returns the statement that merges it into the buffer.
     pub(super) fn open_tally(&mut self, tally: &Tally) -> String {
         let Tally { resource, ty, cells, bounded, .. } = *tally;
+        fired(Optimisation::Tallied);
         let op = tally.op.combine().expect("a tally's operator combines");
         let (place, buffer) =
             (self.allocate(u64::from(cells * ty.bytes()), ty.bytes()), self.place(resource, 1));
@@ -124,6 +126,7 @@ impl Emitter<'_> {
             }
             // The lanes combine their operands first, and then make one update.
             (Update::Combine(op), Shape::Scalar(index)) if ty.is_integer() => {
+                fired(Optimisation::LanesCombined);
                 let (name, mask) = (vector_name(ty), self.mask(&access.mask));
                 let identity = scalar::literal(ty, eval::identity(op, ty));
                 let (total, before) = (self.out.name(), self.out.declare());

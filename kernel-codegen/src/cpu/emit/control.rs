@@ -6,7 +6,9 @@ use kernel_ir::{Block, Op, Type, Value};
 use super::Emitter;
 use super::shape::{Mask, Scalar, Shape, both, vector_name};
 use super::writer::{Text, emit, tuple};
+use crate::analysis::loops::is_loop;
 use crate::cpu::program::Region;
+use crate::passes::{Optimisation, fired};
 
 /// A branch up to this size gets extra copies without masks, for when all lanes go one way.
 const MOST_VERSIONED: usize = 64;
@@ -28,7 +30,7 @@ impl Body for Block {
     }
 
     fn emit(&self, emitter: &mut Emitter) {
-        emitter.insts(&self.insts);
+        emitter.statements(&self.insts);
     }
 }
 
@@ -42,7 +44,7 @@ impl Body for Region {
     }
 
     fn emit(&self, emitter: &mut Emitter) {
-        self.steps.iter().for_each(|step| emitter.step(step));
+        emitter.statements(&self.steps);
     }
 }
 
@@ -136,10 +138,12 @@ impl Emitter<'_> {
     pub(super) fn branch(&mut self, condition: Value, then: &Block, otherwise: &Block, results: &[Value]) {
         let conditions = self.shapes_of(condition);
         if carry_of(&conditions) == Carry::Shared {
+            if results.is_empty() && otherwise.insts.is_empty() && self.predicate(condition, then) {
+                return;
+            }
             return self.uniform_branch(condition, then, otherwise, results);
         }
         self.count(true);
-        let is_loop = |op: &Op| matches!(op, Op::While { .. });
         let is_small = then.size() + otherwise.size() <= MOST_VERSIONED
             && !then.any(&is_loop)
             && !otherwise.any(&is_loop);
@@ -150,9 +154,15 @@ impl Emitter<'_> {
             let Some(hints) = hints.filter(|_| !self.cold && (is_small || arm.insts.is_empty())) else {
                 continue;
             };
-            let hint =
-                hints.iter().fold(None, |all, hint| both(all.as_ref(), Some(hint))).unwrap_or_default();
-            let (statements, yields) = self.under(self.masks.clone(), arm);
+            fired(Optimisation::BranchVersioned);
+            // The copy sheds the masks that it is under as well, if they too have shortcuts.
+            let outer = self.masks.iter().map(|mask| mask.always(true)).collect::<Option<Vec<_>>>();
+            let outer = outer.filter(|_| !arm.insts.is_empty() && !self.masks.iter().all(Shape::is_true));
+            let masks =
+                if outer.is_some() { vec![Shape::truth(true); self.masks.len()] } else { self.masks.clone() };
+            let hints = hints.iter().chain(outer.iter().flatten());
+            let hint = hints.fold(None, |all, hint| both(all.as_ref(), Some(hint))).unwrap_or_default();
+            let (statements, yields) = self.under(masks, arm);
             text += &format!("if {hint}{{{statements}{}}}else ", self.as_vectors(results, &yields));
         }
         // What is left of a small branch is rare, and counts for nothing.

@@ -5,9 +5,11 @@ use kernel_ir::{Address, Type};
 
 use super::Emitter;
 use super::chunks::{Chunk, cover};
+use super::drift::Motion;
 use super::memory::Access;
 use super::shape::{Affine, Scalar, Shape, vector_name};
 use crate::analysis::Spread;
+use crate::passes::{Optimisation, fired};
 
 impl Emitter<'_> {
     pub(super) fn load_all(&mut self, address: Address, ty: Type) -> Vec<Shape> {
@@ -18,6 +20,13 @@ impl Emitter<'_> {
             let mut access = self.access(address, ty, copy);
             self.release_for(&access, copy);
             self.prefetch(&access, address.index, copy);
+            if self.strip.is_some()
+                && self.inner_loops > 0
+                && access.index.scalar().is_none()
+                && access.place.buffer_bytes.is_some()
+            {
+                self.cost.needs_square |= self.drift(address.index, Motion::Rows, copy).constant == Some(0);
+            }
             if agreement == Spread::Uniform || agreement == Spread::WaveUniform && self.keeps_waves_apart() {
                 access.index = self.first_lane(&access.index);
             }
@@ -26,8 +35,21 @@ impl Emitter<'_> {
                     previous.mask.is_true() || access.index.scalar().is_some() && previous.certain;
                 previous.index == access.index && same_lanes || agreement == Spread::Uniform
             });
-            shapes.push(if repeats { shapes[copy - 1].clone() } else { self.load(&access) });
-            previous = Some(access);
+            if repeats {
+                shapes.push(shapes[copy - 1].clone());
+            } else if let Some(bits) = self.load_column(&access, address, copy) {
+                let bits = self.out.evaluate(format_args!("{bits}"));
+                shapes.push(self.loaded(bits, ty));
+                // A column of even rows is read whole.
+                if matches!(access.index, Shape::Affine(_)) {
+                    access.mask = Shape::truth(true);
+                }
+            } else {
+                shapes.push(self.load(&access));
+            }
+            if !repeats {
+                previous = Some(access);
+            }
         }
         shapes
     }
@@ -73,6 +95,7 @@ impl Emitter<'_> {
             Shape::Affine(index) => self.load_pattern(access, index),
             Shape::Vector(vector) if vector.guess.is_some() => {
                 let guess = vector.guess.as_ref().expect("just tested");
+                fired(Optimisation::PatternGuessed);
                 let usual = self.scoped(|this| this.load_bits(&access.at(&guess.shape)));
                 format!("if {}{usual}else{}", guess.when, self.rarely(|this| this.gather(access)))
             }
@@ -104,6 +127,9 @@ impl Emitter<'_> {
         };
         let base = format!("{} as *mut {cell}", access.place.pointer);
         let is_near = access.follows_ids && !self.cold;
+        if is_near && access.place.buffer_bytes.is_some() {
+            fired(Optimisation::GatherNear);
+        }
         match &access.place.buffer_bytes {
             Some(bytes) if is_near || vector.lanes != Type::U32 => {
                 let (len, index) = (
@@ -138,6 +164,9 @@ impl Emitter<'_> {
         let Some(chunks) = chunks.or_else(|| cover(index, false, self.width as usize / 2)) else {
             return self.gather(access);
         };
+        if chunks.len() > 1 {
+            fired(Optimisation::LoadShuffled);
+        }
         let shuffled = self.scoped(|this| {
             let mut merged = String::new();
             let is_active =

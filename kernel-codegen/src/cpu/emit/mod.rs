@@ -9,26 +9,33 @@ mod arithmetic;
 mod atomics;
 mod chunks;
 mod control;
+mod drift;
 mod interleave;
 mod load;
 mod memory;
+mod outline;
+mod predicate;
 mod prefetch;
 mod records;
+mod report;
 mod scalar;
 mod shape;
 mod storage;
 mod store;
 mod stretch;
+mod strip;
 mod tuning;
 mod vector;
+mod window;
 mod writer;
 
 use std::fmt::Write;
+use std::hash::BuildHasher;
 use std::mem::offset_of;
 
 use kernel_ir::abi::BufferArgument;
-use kernel_ir::{AtomicScope, Backing, BinaryOp, Form, Inst, Kernel, Op, ResourceId, Type, Value, WAVE_SIZE};
-use rustc_hash::FxHashMap;
+use kernel_ir::{AtomicScope, Backing, Form, Inst, Kernel, Op, ResourceId, Type, Value, WAVE_SIZE};
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::facts::Facts;
 use super::program::{Lifetime, Program, Step};
@@ -45,13 +52,31 @@ const WORKGROUP_ID: [&str; 3] = ["group_x", "group_y", "group_z"];
 /// A kernel past this size gets no second copy of anything.
 const MOST_DUPLICATED: usize = 1500;
 
+/// What is found out about a kernel before it is split.
+pub struct Survey {
+    tallies: Vec<Tally>,
+    neighbours: window::Neighbours,
+    may_strip: bool,
+}
+
+impl Survey {
+    pub fn of(kernel: &Kernel, tallies: Vec<Tally>) -> Survey {
+        Survey { tallies, neighbours: window::Neighbours::of(kernel), may_strip: strip::is_possible(kernel) }
+    }
+}
+
 /// The functions of one kernel.
 pub struct Module<'k> {
     kernel: &'k Kernel,
     facts: &'k Facts,
     program: &'k Program,
-    tallies: &'k [Tally],
+    survey: &'k Survey,
+    size: usize,
+    uses: Vec<u32>,
+    lifetimes: Vec<Lifetime>,
+    slots: FxHashMap<ResourceId, Spread>,
     constants: Constants,
+    unit: u64,
     text: String,
 }
 
@@ -67,28 +92,35 @@ pub struct Emitter<'k> {
     kernel: &'k Kernel,
     facts: &'k Facts,
     program: &'k Program,
+    survey: &'k Survey,
     form: Form,
     /// The number of instructions in all stretches.
     size: usize,
-    /// Which values are used.
-    used: Vec<bool>,
-    lifetimes: Vec<Lifetime>,
-    slots: FxHashMap<ResourceId, Spread>,
+    /// How often each value is used.
+    uses: &'k [u32],
+    lifetimes: &'k [Lifetime],
+    slots: &'k FxHashMap<ResourceId, Spread>,
     tables: FxHashMap<ResourceId, atomics::Table>,
 
     out: Writer,
     frame: Frame,
     constants: &'k mut Constants,
+    /// Picks the codegen unit of the next function.
+    unit: &'k mut u64,
     shapes: Vec<Vec<Shape>>,
     /// The ops that have been written, by result.
     definitions: Vec<Option<Op>>,
     carries: FxHashMap<Value, Carry>,
     held: Vec<interleave::Held>,
+    windows: window::Windows,
 
     /// Inside a loop over waves, the local index of the wave's first work-item.
     wave: Option<Scalar>,
-    /// Inside a counted loop of the workgroup, its counter and its step.
-    round: Option<(Value, Scalar)>,
+    /// The most workgroups in a strip, if the kernel runs in strips.
+    strip: Option<u32>,
+    /// The counters of the innermost loop between stretches, and of the innermost within this one.
+    round: drift::Counters,
+    inner_round: drift::Counters,
     /// The number of loops around this code within its stretch.
     inner_loops: u32,
     width: u32,
@@ -107,44 +139,61 @@ pub struct Emitter<'k> {
 }
 
 impl<'k> Module<'k> {
-    pub fn new(kernel: &'k Kernel, facts: &'k Facts, program: &'k Program, tallies: &'k [Tally]) -> Self {
-        Module { kernel, facts, program, tallies, constants: Constants::default(), text: String::new() }
+    pub fn new(kernel: &'k Kernel, facts: &'k Facts, program: &'k Program, survey: &'k Survey) -> Self {
+        Module {
+            kernel,
+            facts,
+            program,
+            survey,
+            size: program.size(),
+            uses: program.use_counts(kernel),
+            lifetimes: program.lifetimes(kernel),
+            slots: program.slots.iter().copied().collect(),
+            constants: Constants::default(),
+            unit: FxBuildHasher.hash_one(&kernel.name),
+            text: String::new(),
+        }
     }
 
     /// Writes the function that has the form's name.
     pub fn function(&mut self, form: Form) -> Function {
-        let Module { kernel, facts, program, .. } = *self;
+        let Module { kernel, facts, program, survey, size, .. } = *self;
         let mut emitter = Emitter {
             kernel,
             facts,
             program,
+            survey,
             form,
-            size: program.size(),
-            used: program.used(kernel),
-            lifetimes: program.lifetimes(kernel),
-            slots: program.slots.iter().copied().collect(),
+            size,
+            uses: &self.uses,
+            lifetimes: &self.lifetimes,
+            slots: &self.slots,
             tables: FxHashMap::default(),
             out: Writer::default(),
             frame: Frame::default(),
             constants: &mut self.constants,
+            unit: &mut self.unit,
             shapes: vec![Vec::new(); kernel.types.len()],
             definitions: vec![None; kernel.types.len()],
             carries: FxHashMap::default(),
             held: Vec::new(),
             wave: None,
-            round: None,
+            windows: window::Windows::default(),
+            strip: None,
+            round: Vec::new(),
+            inner_round: Vec::new(),
             inner_loops: 0,
             width: 1,
             most_copies: 1,
             items: vec![Items::first_of(Scalar::int(Type::U64, 0))],
             masks: vec![Shape::truth(true)],
-            cold: program.size() > MOST_DUPLICATED,
+            cold: size > MOST_DUPLICATED,
             cost: tuning::Cost::default(),
             weight: 1.0,
             scalar_ops: 0,
             report: String::new(),
         };
-        let merges: String = self.tallies.iter().map(|tally| emitter.open_tally(tally)).collect();
+        let merges: String = survey.tallies.iter().map(|tally| emitter.open_tally(tally)).collect();
         emitter.zero_shared();
         program.body.emit(&mut emitter);
 
@@ -156,20 +205,26 @@ impl<'k> Module<'k> {
             }
         };
         let [x, y, z] = WORKGROUP_ID;
+        let groups = match emitter.strip {
+            Some(most) => format!("u64::min(u64::min(end-group,count[0]-{x}),{most})"),
+            None => "1".into(),
+        };
+        let call = emitter.function_of(&format!(
+            "let count=launch.workgroup_count();
+{prologue}let(mut next,mut group)=(workgroup_id(first,count),first);
+while group<end{{
+if launch.stopped(){{return None}}
+let[{x},{y},{z}]=next;let groups={groups};
+{{{body}}}
+group+=groups;next[0]+=groups;
+if next[0]==count[0]{{next=workgroup_id(group,count)}}
+}}
+{merges}Some(())"
+        ));
         _ = writeln!(
             self.text,
             "#[allow(unused,clippy::all,clippy::pedantic)]{features}
-unsafe fn {name}(launch:&Launch,first:u64,end:u64,scratch:*mut u8){{{import}unsafe{{
-let count=launch.workgroup_count();
-{prologue}let(mut next,mut group)=(workgroup_id(first,count),first);
-while group<end{{
-if launch.stopped(){{return}}
-let[{x},{y},{z}]=next;
-{{{body}}}
-group+=1;next[0]+=1;
-if next[0]==count[0]{{next=workgroup_id(group,count)}}
-}}
-{merges}}}}}"
+unsafe fn {name}(launch:&Launch,first:u64,end:u64,scratch:*mut u8){{{import}unsafe{{{call};}}}}"
         );
         Function {
             scratch_bytes: emitter.frame.scratch_bytes,
@@ -215,6 +270,10 @@ impl Emitter<'_> {
         self.argument(param, offset_of!(BufferArgument, len), "u64")
     }
 
+    fn poll(&mut self) {
+        self.out.push("if launch.stopped(){return None}");
+    }
+
     fn zero_shared(&mut self) {
         for (id, resource) in (0..).zip(&self.kernel.resources) {
             if let Backing::Shared { bytes, zeroed: true } = resource.backing {
@@ -231,11 +290,7 @@ impl Emitter<'_> {
                 self.uniform_branch(*condition, then, otherwise, results)
             }
             Step::While { init, header, body, results } => {
-                let round = header
-                    .params
-                    .first()
-                    .zip(body.yields.first())
-                    .and_then(|(&counter, &next)| self.counter(counter, next, body));
+                let round = self.round_counters(header, body);
                 let outer = std::mem::replace(&mut self.round, round);
                 self.repeat(init, header, body, results);
                 self.round = outer;
@@ -254,11 +309,6 @@ impl Emitter<'_> {
         }
     }
 
-    fn insts(&mut self, insts: &[Inst]) {
-        insts.iter().for_each(|inst| self.inst(inst));
-        self.release();
-    }
-
     fn inst(&mut self, inst: &Inst) {
         self.release_before(inst);
         let copies = 0..self.masks.len();
@@ -269,14 +319,24 @@ impl Emitter<'_> {
             }
             Op::While { init, header, body } => {
                 self.prefetch_runs(header, body);
+                let counters = self.inner_counters(header, body);
+                let outer = std::mem::replace(&mut self.inner_round, counters);
                 self.inner_loops += 1;
                 self.repeat(init, header, body, &inst.results);
+                self.inner_round = outer;
                 return self.inner_loops -= 1;
             }
             Op::Declare(_) | Op::Fence(AtomicScope::Workgroup) => return,
             Op::Fence(AtomicScope::Device) => return self.out.push("fence(SeqCst);"),
-            Op::Poll => return self.out.push("if launch.stopped(){return}"),
-            Op::Check { .. } | Op::Print { .. } => copies.flat_map(|copy| self.report(inst, copy)).collect(),
+            Op::Poll => return self.poll(),
+            Op::Check { .. } => {
+                copies.for_each(|copy| self.check(inst, copy));
+                Vec::new()
+            }
+            Op::Print { message, arguments } => {
+                copies.for_each(|copy| self.print(message.0, arguments, copy));
+                Vec::new()
+            }
             &Op::KernargLoad { param, offset } => {
                 vec![Shape::Scalar(Scalar::named(self.argument(
                     param,
@@ -314,7 +374,7 @@ impl Emitter<'_> {
                 }
                 (.., Some(atomic)) => {
                     let ty = if let Op::AtomicStore(_, value) = op { self.kernel.ty(*value) } else { ty };
-                    let is_used = inst.results.iter().any(|result| self.used[result.index()]);
+                    let is_used = inst.results.iter().any(|result| self.uses[result.index()] > 0);
                     copies.flat_map(|copy| self.atomic(op, atomic, ty, is_used, copy)).collect()
                 }
                 _ => copies.map(|copy| self.arithmetic(inst, copy)).collect(),
@@ -327,54 +387,5 @@ impl Emitter<'_> {
                 self.definitions[result.index()] = Some(inst.op.clone());
             }
         }
-    }
-
-    /// Writes a check or a print.
-    fn report(&mut self, inst: &Inst, copy: usize) -> Option<Shape> {
-        let (Op::Check { message, arguments, .. } | Op::Print { message, arguments }) = &inst.op else {
-            return None;
-        };
-        let condition = if let Op::Check { condition, .. } = inst.op {
-            self.shape(condition, copy)
-        } else {
-            Shape::truth(false)
-        };
-        if condition.is_true() {
-            return None;
-        }
-        self.out.open();
-        let failed = self.not(&condition);
-        let lanes = self.logic(BinaryOp::And, &self.masks[copy].clone(), &failed);
-        self.out.open();
-        let bits = |&value: &Value| {
-            let ty = self.kernel.ty(value);
-            let lane = self.lane(&self.shape(value, copy), ty);
-            format!("{} as u64", scalar::bitcast(ty, ty.unsigned(), &lane))
-        };
-        let arguments = arguments.iter().map(bits).collect::<Vec<_>>().join(",");
-        let (mask, message) = (self.mask(&lanes), message.0);
-        match inst.op {
-            Op::Print { .. } if self.width == 1 => emit!(self, "launch.print({message},&[{arguments}]);"),
-            Op::Print { .. } => {
-                emit!(self, "Mask::for_each({mask},|l|launch.print({message},&[{arguments}]));")
-            }
-            _ => {
-                let item = self.lane(&self.items[copy].index.clone(), Type::U64);
-                let first =
-                    if self.width == 1 { String::new() } else { format!("let l=Mask::first({mask});") };
-                emit!(
-                    self,
-                    "{first}return launch.fault({},{message},group,{item} as u32,&[{arguments}]);",
-                    inst.span.0
-                );
-            }
-        }
-        let (action, any) = (self.out.close(), self.any(&[lanes]).unwrap_or("true".into()));
-        emit!(self, "if {any}{{{action}}}");
-        match (self.out.close(), condition.always(true).filter(|_| condition.scalar().is_none())) {
-            (test, Some(all)) => emit!(self, "if !{all}{{cold();{test}}}"),
-            (test, None) => emit!(self, "{{{test}}}"),
-        }
-        None
     }
 }

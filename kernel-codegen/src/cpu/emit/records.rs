@@ -9,9 +9,10 @@ use kernel_ir::Type;
 use super::Emitter;
 use super::memory::Access;
 use super::shape::Affine;
+use crate::passes::{Optimisation, fired};
 
 /// The longest record, in 32-bit words.
-const MOST_WORDS: i64 = 8;
+pub const MOST_WORDS: i64 = 8;
 
 impl Emitter<'_> {
     /// A condition, and the bits that the access loads if it holds.
@@ -52,6 +53,7 @@ impl Emitter<'_> {
                 format!("U32::and(U32::shr({words},{shifts}),U32::splat({}))", access.ty.mask())
             }
         };
+        fired(Optimisation::FieldShuffled);
         Some((format!("{} < {room}", first.text), bits))
     }
 }

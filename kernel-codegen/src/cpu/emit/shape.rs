@@ -177,6 +177,24 @@ impl Shape {
         }
     }
 
+    /// Visits each expression that it holds.
+    pub fn for_each_text(&self, visit: &mut dyn FnMut(&Text)) {
+        match self {
+            Shape::Scalar(scalar) => visit(&scalar.text),
+            Shape::Affine(Affine { base, rows, flip, .. }) => {
+                rows.iter().map(|(stride, _)| &stride.text).chain(flip).chain([&base.text]).for_each(visit)
+            }
+            Shape::Vector(Vector { text, guess, .. }) => {
+                visit(text);
+                if let Some(guess) = guess {
+                    visit(&guess.when);
+                    guess.shape.for_each_text(visit);
+                }
+            }
+            Shape::Mask(Mask { text, all, none, .. }) => all.iter().chain(none).chain([text]).for_each(visit),
+        }
+    }
+
     /// A scalar condition under which this `bool` is `truth` in every lane.
     pub fn always(&self, truth: bool) -> Option<Text> {
         match self {

@@ -7,24 +7,30 @@ use super::Emitter;
 use super::arithmetic::Narrow;
 use super::shape::{Affine, Scalar, Shape};
 use super::tuning::{self, Cost};
+use super::window::Windows;
 use super::writer::emit;
 use crate::cpu::program::{self, Lifetime};
+use crate::passes::{Optimisation, fired};
 
 /// The work-items in one vector.
 #[derive(Clone)]
 pub struct Items {
-    /// Their local indices.
+    /// Their local indices; in a strip, their global x ids.
     pub index: Shape,
     /// Their lane ids, inside a loop over waves.
     lane: Option<Shape>,
     /// Their x ids and their row in the workgroup, if a vector never leaves its row.
-    row: Option<(Shape, Scalar)>,
+    pub row: Option<(Shape, Scalar)>,
 }
 
 impl Items {
     /// The first work-item of a wave or workgroup.
     pub fn first_of(index: Scalar) -> Items {
         Items { index: Shape::Scalar(index), lane: Some(Shape::int(Type::U64, 0)), row: None }
+    }
+
+    pub fn in_strip(column: Shape, row: Scalar) -> Items {
+        Items { index: column.clone(), lane: None, row: Some((column, row)) }
     }
 }
 
@@ -35,10 +41,12 @@ impl Emitter<'_> {
         }
         let outer = (self.items.clone(), self.cold);
         let (width, volume) = (self.form.width(), self.kernel.workgroup_volume());
+        self.windows = Windows::of(insts);
         let (mut text, cost) = self.attempt(insts, width, tuning::MOST_COPIES);
-        let filled = volume.min(width) as f32 / width as f32;
+        let filled = if self.strip.is_some() { 1.0 } else { volume.min(width) as f32 / width as f32 };
         if filled * cost.scalar < cost.vector && self.form != Form::Scalar {
             (text, _) = self.attempt(insts, 1, 1);
+            fired(Optimisation::StretchScalar);
             self.scalar_ops += program::size(insts);
             let lines =
                 insts.iter().map(|inst| self.kernel.source.location(inst.span)).filter(|(_, line)| *line > 0);
@@ -48,13 +56,19 @@ impl Emitter<'_> {
                 false => "the workgroup fills too little of a vector",
             };
             self.report += &format!("{file}:{line}: the stretch from here runs scalar: {reason}\n");
+        } else if cost.transposes_in_loop && self.masks.len() > 1 {
+            // A square takes all the registers, and its rows many cache lines.
+            (text, _) = self.attempt(insts, width, 1);
         } else if 2.0 * cost.lane_by_lane > cost.vector && self.masks.len() > 2 {
             // There is little latency left to hide, and more lanes would only crowd the cache.
             (text, _) = self.attempt(insts, width, 2);
         }
         (self.items, self.cold) = outer;
         (self.width, self.masks) = (1, vec![Shape::truth(true)]);
-        emit!(self, "{{{text}}}");
+        if self.strip.is_some() {
+            fired(Optimisation::StripRun);
+        }
+        emit!(self, "{{{}{text}}}", std::mem::take(&mut self.windows).setup);
     }
 
     /// Whether vectors follow the rows of a workgroup whose width does not suit them.
@@ -72,6 +86,10 @@ impl Emitter<'_> {
     fn attempt(&mut self, insts: &[Inst], width: u32, most_copies: u32) -> (String, Cost) {
         (self.width, self.most_copies, self.cost) = (width, most_copies, Cost::default());
         self.carries.clear();
+        self.strip = None;
+        if let Some(strip) = self.attempt_strip(insts) {
+            return strip;
+        }
         let (volume, row) = (self.kernel.workgroup_volume(), self.kernel.workgroup[0]);
         let group = if self.wave.is_some() { volume.min(WAVE_SIZE) } else { volume };
         // Positions count lanes, those that pad a row included.
@@ -89,14 +107,21 @@ impl Emitter<'_> {
         // Vectors run together only if their number is known, which is worth more than stopping early.
         let runs_together = tuning::plan(self, insts, count(&end)).copies > 1;
         if let Some(limit) = self.limit(insts).filter(|limit| limit.constant.is_some() || !runs_together) {
+            fired(Optimisation::VectorsLimited);
             end = self.scalar_binary(Min, Type::U64, &end, &limit);
         }
         let vectors = count(&end);
         let plan = tuning::plan(self, insts, vectors);
         let step = width * plan.copies;
+        if plan.copies > 1 {
+            fired(Optimisation::VectorsJammed);
+        }
 
         self.out.open();
         if let Some(vectors) = vectors.filter(|&vectors| plan.unrolled || vectors <= plan.copies) {
+            if vectors > plan.copies {
+                fired(Optimisation::VectorsUnrolled);
+            }
             for position in (0..vectors * width).step_by(step as usize) {
                 self.vectors_at(&Scalar::int(Type::U64, position), plan.copies, insts);
             }
@@ -158,6 +183,7 @@ impl Emitter<'_> {
         (self.items, self.masks) = (Vec::new(), Vec::new());
         for copy in 0..copies {
             let (items, rank, count) = if self.by_rows() {
+                fired(Optimisation::RowsPadded);
                 let start = self.scalar_with(Add, ty, &start, copy * width);
                 let [number, x] =
                     [Div, Rem].map(|op| self.scalar_with(op, ty, &start, row.next_multiple_of(width)));
@@ -180,11 +206,11 @@ impl Emitter<'_> {
             self.items.push(items);
             self.masks.push(exists);
         }
-        self.insts(insts);
+        self.statements(insts);
     }
 
     /// `base + first`, `base + first + 1` and so on.
-    fn counting(&mut self, base: Scalar, first: u32) -> Shape {
+    pub(super) fn counting(&mut self, base: Scalar, first: u32) -> Shape {
         let affine = Affine::new(base, (first..first + self.width).map(i64::from));
         self.settle(Type::U64, affine).expect("ids are small")
     }
@@ -196,6 +222,7 @@ impl Emitter<'_> {
         match (op, row) {
             (Op::LaneId, _) => lane.unwrap_or_else(|| self.part(Rem, &index, WAVE_SIZE)),
             (Op::WaveId, _) => self.part(Div, &self.wave.clone().map_or(index, Shape::Scalar), WAVE_SIZE),
+            (Op::GlobalId(Axis::X), _) if self.strip.is_some() => index,
             (&Op::GlobalId(axis), _) => {
                 let local = self.id(&Op::LocalId(axis), copy);
                 let workgroup = Scalar::named(super::WORKGROUP_ID[axis as usize].into());

@@ -23,6 +23,9 @@ pub struct Cost {
     pub scalar: f32,
     /// The part of `vector` that goes lane by lane.
     pub lane_by_lane: f32,
+    /// Whether the rows of a workgroup read the same cache lines, and so should run soon after one another.
+    pub needs_square: bool,
+    pub transposes_in_loop: bool,
 }
 
 pub struct Plan {
@@ -81,6 +84,12 @@ impl Emitter<'_> {
         let cycles = self.weight * self.width as f32 * 1.75;
         self.cost.vector += cycles;
         self.cost.lane_by_lane += cycles;
+    }
+
+    /// Counts a load's share of a transposition. Rows that are not even end at different times, with columns unread.
+    pub(super) fn count_transposed(&mut self, is_even: bool) {
+        self.cost.vector += self.weight * self.width as f32 * if is_even { 0.4 } else { 1.0 };
+        self.cost.transposes_in_loop |= self.inner_loops > 0;
     }
 
     /// Counts a round of a loop that carries a float. One work-item at a time, each round waits for the last.

@@ -45,6 +45,11 @@ impl Writer {
         format!("v{}", self.names).into()
     }
 
+    /// The number in the next name.
+    pub fn next_number(&self) -> u32 {
+        self.names + 1
+    }
+
     /// A variable that the caller assigns once.
     pub fn declare(&mut self) -> Text {
         let name = self.name();
@@ -102,4 +107,14 @@ impl Writer {
 /// The items, each followed by a comma, in parentheses.
 pub fn tuple<T: AsRef<str>>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().fold(String::from("("), |text, item| text + item.as_ref() + ",") + ")"
+}
+
+/// The variables in an expression whose numbers are at least `first`.
+pub fn names_from(first: u32, expression: &str) -> impl Iterator<Item = String> {
+    let is_recent =
+        move |word: &&str| word.strip_prefix('v').and_then(|number| number.parse().ok()) >= Some(first);
+    expression
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .filter(is_recent)
+        .map(String::from)
 }

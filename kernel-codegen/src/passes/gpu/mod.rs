@@ -3,7 +3,6 @@
 mod batch;
 mod collectives;
 mod fuse;
-mod hoist_checks;
 mod narrow;
 mod needs;
 mod nest;
@@ -18,7 +17,7 @@ use fuse::{Fused, Shape};
 use kernel_ir::plan::{Launch, LaunchPlan, Precondition};
 use kernel_ir::{AddrSpace, Kernel, Op};
 
-use super::{barriers, dead, fold, locals, reduce_divisions, run, tidy};
+use super::{barriers, dead, fold, hoist_checks, locals, reduce_divisions, run, tidy};
 
 /// What the plan needs to know of a GPU and its back end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -142,7 +141,7 @@ fn finish_fast(
     workgroups: [u32; 3],
     mut precondition: Precondition,
 ) -> Variant {
-    let hoisted = run("hoist checks", &mut kernel, hoist_checks::hoist_checks);
+    let hoisted = hoist_checks(&mut kernel, &|_| true);
     if hoisted | run("batch", &mut kernel, |kernel| batch::batch_loops(kernel, traits.fuses_workgroups)) {
         tidy(&mut kernel);
     }
@@ -157,7 +156,7 @@ fn finish_general(mut kernel: Kernel) -> Variant {
     let indexes_array =
         |op: &Op| op.address().is_some_and(|at| kernel.resource(at.resource).space() != AddrSpace::Global);
     let narrows = kernel.body.any(&indexes_array);
-    let hoisted = run("hoist checks", &mut kernel, hoist_checks::hoist_checks);
+    let hoisted = hoist_checks(&mut kernel, &|_| true);
     if narrows {
         run("narrow", &mut kernel, narrow::narrow_by_ranges);
     }

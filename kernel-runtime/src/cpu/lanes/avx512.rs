@@ -10,6 +10,10 @@ use super::isa::{Cell, Isa};
 
 aliases!(Avx512);
 
+/// What `vrange` picks, with its own sign.
+const LESSER: i32 = 0b0100;
+const GREATER: i32 = 0b0101;
+
 #[inline]
 #[target_feature(enable = "avx512f")]
 fn opaque(mut register: __m512i) -> __m512i {
@@ -104,6 +108,16 @@ impl Isa for Avx512 {
 
         unsafe fn store_masked_wide(self, at: *mut u64, lanes: Self::u64s, mask: Self::mask64s) {
             unsafe { _mm512_mask_storeu_epi64(at.cast(), mask.to_bitmask() as u8, lanes.into()) }
+        }
+
+        fn extreme(self, a: Self::f32s, b: Self::f32s, greater: bool) -> Option<Self::f32s> {
+            let (a, b) = (a.into(), b.into());
+            Some(unsafe { if greater { _mm512_range_ps::<GREATER>(a, b) } else { _mm512_range_ps::<LESSER>(a, b) } }.simd_into(self))
+        }
+
+        fn extreme_wide(self, a: Self::f64s, b: Self::f64s, greater: bool) -> Option<Self::f64s> {
+            let (a, b) = (a.into(), b.into());
+            Some(unsafe { if greater { _mm512_range_pd::<GREATER>(a, b) } else { _mm512_range_pd::<LESSER>(a, b) } }.simd_into(self))
         }
 
         unsafe fn gather(self, base: *const u32, index: Self::u32s, mask: Self::mask32s) -> Option<Self::u32s> {

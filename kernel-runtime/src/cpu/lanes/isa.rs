@@ -96,6 +96,15 @@ pub trait Isa: Simd {
             unsafe { store_each(at, lanes, mask.to_bitmask()) }
         }
 
+        /// The lesser or the `greater` number, with −0 below +0, if one instruction gives that. A NaN gives anything.
+        fn extreme(self, _a: Self::f32s, _b: Self::f32s, _greater: bool) -> Option<Self::f32s> {
+            None
+        }
+
+        fn extreme_wide(self, _a: Self::f64s, _b: Self::f64s, _greater: bool) -> Option<Self::f64s> {
+            None
+        }
+
         /// The hardware's gather at signed indices, if it has one.
         unsafe fn gather(self, _base: *const u32, _index: Self::u32s, _mask: Self::mask32s) -> Option<Self::u32s> {
             None

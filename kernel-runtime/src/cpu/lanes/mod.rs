@@ -26,6 +26,8 @@ macro_rules! aliases {
     ($isa:ty: $($name:ident)*) => {
         $(pub type $name = super::vectors::$name<$isa>;)*
         pub type Mask = super::mask::Mask<$isa>;
+        pub type Window = super::window::Window<$isa>;
+        pub use super::window::Rows;
     };
     ($isa:ty) => {
         aliases!($isa: U32 I32 F32 U64 I64 F64);
@@ -38,6 +40,7 @@ mod isa;
 mod mask;
 mod memory;
 mod vectors;
+mod window;
 
 #[cfg(target_arch = "x86_64")]
 pub mod avx2;

@@ -203,8 +203,19 @@ macro_rules! division {
 division!(U32, U64, u64, u128);
 division!(I32, I64, i64, i128);
 
+/// The lesser or the greater of two registers. Even the library's precise forms leave open zeros and signalling NaNs.
+macro_rules! extreme {
+    ($a:ident, $b:ident, $of_numbers:ident, $greater:literal, $beats:ident, $join:tt) => {
+        match $a.token().$of_numbers($a, $b, $greater) {
+            Some(number) => $b.is_nan().select($a, $a.is_nan().select($b, number)),
+            None => ($a.$beats($b) | $b.is_nan())
+                .select($a, $a.simd_eq($b).select(SimdFloat::from_bits($a.to_bits() $join $b.to_bits()), $b)),
+        }
+    };
+}
+
 macro_rules! float {
-    ($name:ident, $count:tt) => {
+    ($name:ident, $count:tt, $of_numbers:ident) => {
         impl<S: Isa> $name<S> {
             per_register! { $count;
                 div(a, b) = a / b;
@@ -215,15 +226,12 @@ macro_rules! float {
                 trunc(a) = a.trunc();
                 round_even(a) = a.round_ties_even();
                 mul_add(a, b, c) = a.mul_add_precise(b, c);
-                // Even the library's precise forms leave open zeros and signalling NaNs.
-                min(a, b) = (a.simd_lt(b) | b.is_nan())
-                    .select(a, a.simd_eq(b).select(SimdFloat::from_bits(a.to_bits() | b.to_bits()), b));
-                max(a, b) = (b.simd_lt(a) | b.is_nan())
-                    .select(a, a.simd_eq(b).select(SimdFloat::from_bits(a.to_bits() & b.to_bits()), b));
+                min(a, b) = extreme!(a, b, $of_numbers, false, simd_lt, |);
+                max(a, b) = extreme!(a, b, $of_numbers, true, simd_gt, &);
             }
         }
     };
 }
 
-float!(F32, 1);
-float!(F64, 2);
+float!(F32, 1, extreme);
+float!(F64, 2, extreme_wide);

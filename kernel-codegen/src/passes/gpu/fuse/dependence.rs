@@ -15,7 +15,7 @@ pub(super) struct Dependence {
     pub all: Axes,
     /// The arrays in which the workgroups at times touch different cells, or do not all take part.
     scattered: Vec<bool>,
-    used: Vec<bool>,
+    uses: Vec<u32>,
 }
 
 impl Dependence {
@@ -24,9 +24,8 @@ impl Dependence {
         let reads = |axis| kernel.body.any(&|op| *op == Op::GlobalId(axis) || *op == Op::WorkgroupId(axis));
         let (arrays, all) = (vec![0; kernel.resources.len()], 1 | Axes::from(reads(Axis::Y)) << 1);
         let scattered = vec![false; arrays.len()];
-        let mut used = vec![false; kernel.types.len()];
-        kernel.body.insts.iter().for_each(|inst| inst.for_each_use(&mut |value| used[value.index()] = true));
-        let found = Dependence { values: vec![0; kernel.types.len()], arrays, all, scattered, used };
+        let uses = crate::analysis::use_counts(kernel);
+        let found = Dependence { values: vec![0; kernel.types.len()], arrays, all, scattered, uses };
         let mut solver = Solver { kernel, found, stale: true };
         while std::mem::take(&mut solver.stale) {
             solver.block(&kernel.body, 0)?;
@@ -48,7 +47,7 @@ impl Dependence {
     }
 
     pub fn is_used(&self, value: Value) -> bool {
-        self.used[value.index()]
+        self.uses[value.index()] > 0
     }
 
     /// The axes along which an op without blocks is repeated, under conditions that depend on `guard`.

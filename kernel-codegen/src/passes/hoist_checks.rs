@@ -17,8 +17,7 @@ const LARGEST_STEP: u64 = 1 << 20;
 /// The most checks taken from one loop, since each is paid for ahead of it.
 const MOST_HOISTED: usize = 16;
 
-/// Hoists checks, and tells whether there were any.
-pub(super) fn hoist_checks(kernel: &mut Kernel) -> bool {
+pub(super) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool) -> bool {
     let is_check = |inst: &Inst| matches!(inst.op, Op::Check { .. });
     if !kernel.body.any(&|op| matches!(op, Op::For { body, .. } if body.insts.iter().any(is_check))) {
         return false;
@@ -31,8 +30,10 @@ pub(super) fn hoist_checks(kernel: &mut Kernel) -> bool {
     });
     let mut changed = false;
     rewrite(kernel, |b, mut inst| {
+        let is_chosen = matches!(inst.op, Op::For { .. }) && chosen(&inst.op);
         let Op::For { start, end, step, body, .. } = &mut inst.op else { return b.keep(inst) };
-        let is_plain = b.ty(*start).is_unsigned()
+        let is_plain = is_chosen
+            && b.ty(*start).is_unsigned()
             && b.ty(*start).bits() >= 32
             && defs.bits(*step).is_some_and(|step| step <= LARGEST_STEP)
             && !body.any(&|op| op.group_level().is_some());
@@ -47,7 +48,9 @@ pub(super) fn hoist_checks(kernel: &mut Kernel) -> bool {
             let room = distance(b, first, check.len);
             b.binary(Min, safe, room)
         });
-        *end = b.binary(Add, start, safe);
+        let stop = b.binary(Add, start, safe);
+        // The minimum changes nothing but the range that is known of the counter.
+        *end = b.binary(Min, stop, *end);
         b.keep(inst);
         last_round(b, checks, [start, step], safe, span);
         changed = true;

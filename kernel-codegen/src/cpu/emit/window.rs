@@ -1,0 +1,196 @@
+//! Loads down a column, as when each work-item has a row of its own.
+//!
+//! If the next columns will be wanted too, a square is transposed into a *window*, which later loads find by a
+//! run-time test. So a wrong guess about what is wanted costs only time.
+
+use kernel_ir::BinaryOp::{Add, Div, Mul, Rem};
+use kernel_ir::{AddrSpace, Address, Inst, Kernel, ResourceId, Type, Value};
+use rustc_hash::FxHashMap;
+
+use super::Emitter;
+use super::drift::Motion;
+use super::memory::Access;
+use super::records::MOST_WORDS;
+use super::shape::{Affine, Scalar, Shape};
+use super::writer::Text;
+use crate::analysis::Defs;
+use crate::passes::{Optimisation, fired};
+
+/// The size of the runtime's `Window`, at most.
+const WINDOW_BYTES: u32 = 18 * 64;
+/// The most windows of a stretch, which must stay in the first-level cache.
+const MOST_WINDOWS: usize = 16;
+/// The fewest loads that pay for a transposition.
+const FEWEST_USES: u64 = 4;
+
+/// The loads whose indices differ only by constants.
+pub struct Neighbours {
+    defs: Defs,
+    offsets: FxHashMap<(ResourceId, Value), Vec<i128>>,
+}
+
+impl Neighbours {
+    pub fn of(kernel: &Kernel) -> Neighbours {
+        let (defs, mut offsets) = (Defs::of(kernel), FxHashMap::<_, Vec<i128>>::default());
+        kernel.body.walk(&mut |inst| {
+            if let Some(at) = inst.op.as_load() {
+                let (root, offset) = defs.offset(at.index);
+                offsets.entry((at.resource, root)).or_default().push(offset);
+            }
+        });
+        offsets.values_mut().for_each(|offsets| offsets.sort_unstable());
+        Neighbours { defs, offsets }
+    }
+
+    /// Groups the neighbours of a load into runs of `columns` cells.
+    fn run_of(&self, at: Address, columns: u32) -> Option<Run> {
+        let (root, offset) = self.defs.offset(at.index);
+        let offsets = self.offsets.get(&(at.resource, root))?;
+        let behind = (offset - offsets[0]).rem_euclid(columns.into());
+        let start = offset - behind;
+        let [from, to] =
+            [start, start + i128::from(columns)].map(|end| offsets.partition_point(|&at| at < end));
+        Some(Run { key: (at.resource, root, start), behind: behind as u32, loads: (to - from) as u64 })
+    }
+}
+
+/// Neighbours that share a window.
+struct Run {
+    key: Key,
+    /// How far the load is from the first column.
+    behind: u32,
+    loads: u64,
+}
+
+type Key = (ResourceId, Value, i128);
+
+/// The windows of the stretch that is being written.
+#[derive(Default)]
+pub struct Windows {
+    written: Vec<ResourceId>,
+    /// By the size of a cell as well, and by the vector in flight unless the rows of the workgroup share it.
+    pointers: FxHashMap<(Key, u32, Option<usize>), Text>,
+    /// What must run ahead of the stretch.
+    pub setup: String,
+}
+
+impl Windows {
+    pub fn of(insts: &[Inst]) -> Windows {
+        let mut written = Vec::new();
+        insts
+            .iter()
+            .for_each(|inst| inst.walk(&mut |inst| written.extend(inst.op.written().map(|at| at.resource))));
+        written.sort_unstable_by_key(|id| id.0);
+        written.dedup();
+        Windows { written, ..Windows::default() }
+    }
+}
+
+impl Emitter<'_> {
+    /// The bits that a load gives, if they are best taken from a window.
+    pub(super) fn load_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
+        let (cell, width) = (access.ty.bytes(), self.width);
+        let is_private = self.kernel.resource(at.resource).space() == AddrSpace::Private;
+        if is_private || access.place.racy || self.windows.written.contains(&at.resource) {
+            return None;
+        }
+        let index = match &access.index {
+            Shape::Affine(index) => index,
+            Shape::Vector(index) if index.guess.is_none() => return self.load_next_column(access, at, copy),
+            _ => return None,
+        };
+        let stride = row_stride(index, cell)?;
+        let len = match (&access.place.buffer_bytes, access.place.own_bytes) {
+            (Some(bytes), _) => self.hoist(format!("{bytes}/{cell}")),
+            (_, bytes) => (bytes? / u64::from(cell)).to_string().into(),
+        };
+        let columns = width / cell.div_ceil(4);
+        let run = self.survey.neighbours.run_of(at, columns)?;
+        let mut rounds = |motion| match self.drift(at.index, motion, copy).constant {
+            Some(step @ 1..) => (u64::from(columns) / step).max(1),
+            _ => 1,
+        };
+        let (in_loop, down_rows) = (rounds(Motion::InnerLoop), rounds(Motion::Rows));
+        let [row, height, _] = self.kernel.workgroup;
+        let is_square = self.wave.is_none() && row.is_multiple_of(width) && row <= 4 * width;
+        let down_rows = if is_square && self.inner_loops == 0 { down_rows.min(height.into()) } else { 1 };
+        if run.loads * in_loop.max(down_rows) < FEWEST_USES {
+            return None;
+        }
+        if down_rows > 1 && self.strip.is_some() {
+            self.cost.needs_square = true;
+            return None;
+        }
+
+        let window = match down_rows {
+            1 => self.window((run.key, cell, Some(copy)), 1)?.to_string(),
+            _ => {
+                let windows = self.window((run.key, cell, None), row / width)?;
+                let Shape::Affine(items) = self.items[copy].index.clone() else { return None };
+                let first = self.scalar_with(Add, Type::U64, &items.base, items.offsets[0]);
+                let vector = self.scalar_with(Div, Type::U64, &first, width);
+                let slot = self.scalar_with(Rem, Type::U64, &vector, row / width);
+                format!(
+                    "{windows}.add({} as usize)",
+                    self.scalar_with(Mul, Type::U64, &slot, WINDOW_BYTES).text
+                )
+            }
+        };
+        fired(Optimisation::ColumnTransposed);
+        self.count_transposed(true);
+        let first = self.scalar_with(Add, Type::U64, &index.base, index.offsets[0]);
+        Some(format!(
+            "Window::{}column({window}.cast(),Rows{{base:{} as *const {},len:{len},first:{},stride:{}}},{})",
+            if cell == 8 { "wide_" } else { "" },
+            access.place.pointer,
+            access.ty.unsigned(),
+            first.text,
+            stride.text,
+            run.behind
+        ))
+    }
+
+    /// The same, where each work-item walks on from a place of its own, as along a chain of probes.
+    fn load_next_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
+        let (cell, bytes) = (access.ty.bytes(), access.place.buffer_bytes.as_ref()?);
+        if cell > 4 || self.cold || self.drift(at.index, Motion::InnerLoop, copy).constant != Some(1) {
+            return None;
+        }
+        let window = self.window(((at.resource, at.index, i128::MIN), cell, Some(copy)), 1)?;
+        fired(Optimisation::RunTransposed);
+        self.count_transposed(false);
+        Some(format!(
+            "Window::next_column({window}.cast(),{} as *const {},{},{},{})",
+            access.place.pointer,
+            access.ty.unsigned(),
+            self.hoist(format!("{bytes}/{cell}")),
+            self.vector(&access.index, Type::U64, Type::U64),
+            self.mask(&access.mask)
+        ))
+    }
+
+    /// The address of `count` windows, unless there are too many.
+    fn window(&mut self, key: (Key, u32, Option<usize>), count: u32) -> Option<Text> {
+        if !self.windows.pointers.contains_key(&key) && self.windows.pointers.len() < MOST_WINDOWS {
+            let pointer = self.allocate((count * WINDOW_BYTES).into(), 0).pointer;
+            for number in 0..count {
+                self.windows.setup +=
+                    &format!("Window::clear({pointer}.add({}).cast());", number * WINDOW_BYTES);
+            }
+            self.windows.pointers.insert(key, pointer);
+        }
+        self.windows.pointers.get(&key).cloned()
+    }
+}
+
+/// The distance from each lane to the next, unless it is uneven or so short that shuffles serve.
+fn row_stride(index: &Affine, cell: u32) -> Option<Scalar> {
+    let Some((stride, rows)) = &index.rows else {
+        let stride = index
+            .stride()
+            .filter(|stride| stride * i64::from(cell.min(4)) > 4 * MOST_WORDS || cell == 8 && *stride > 3)?;
+        return Some(Scalar::int(Type::U64, stride));
+    };
+    let (low, high) = index.extent();
+    (low == high && (0..).zip(rows.iter()).all(|(lane, &row)| lane == row)).then(|| stride.clone())
+}
