@@ -5,9 +5,11 @@
 use std::fs::{self, File};
 use std::path::{Path, PathBuf};
 use std::process::Command;
+use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use kernel_codegen::cpu::{self, Form};
+use kernel_codegen::cpu::{self, CpuSource, Form};
+use kernel_codegen::passes::{self, Counts, Optimisation};
 use kernel_ir::abi::FaultRecord;
 use kernel_ir::{MessageId, SpanId};
 use rayon::prelude::*;
@@ -22,18 +24,57 @@ const PLAIN: &str = "plain";
 
 static OPS: AtomicUsize = AtomicUsize::new(0);
 static OPS_IN_LANES: AtomicUsize = AtomicUsize::new(0);
+/// In how many kernels each optimisation fired.
+static FIRED: Mutex<Counts> = Mutex::new(Counts::new());
 
 #[test]
 fn cpu_forms_and_plain_loops_agree() {
     let seeds = seeds(50);
-    let cases: Vec<_> = seeds.clone().map(case).collect();
-    let verdicts: Vec<_> = cases.par_chunks(BATCH).flat_map_iter(judge).collect();
-    let failures = seeds.clone().zip(verdicts).filter_map(|(seed, verdict)| Some((seed, verdict.err()?)));
+    let is_sample = seeds.end - seeds.start >= BATCH as u64 && forms().len() > 1;
+    let mut failures = run_seeds(seeds.clone().collect());
+    if is_sample {
+        failures.extend(run_seeds(seeds_for_the_unseen(seeds.end)));
+    }
+    for (optimisation, kernels) in FIRED.lock().expect("no thread panics with the lock").iter() {
+        println!("{kernels:>9} {optimisation:?}");
+    }
     let (in_lanes, ops) = (OPS_IN_LANES.load(Relaxed), OPS.load(Relaxed));
     println!("{in_lanes} of {ops} operations in lanes, in the forms {:?}", forms());
-    report(seeds, failures.collect(), |case| judge(std::slice::from_ref(case)).remove(0));
-    let is_sample = cases.len() >= BATCH && forms().len() > 1;
+    report(seeds, failures, |case| judge(std::slice::from_ref(case)).remove(0));
     assert!(!is_sample || in_lanes * 100 >= ops * 80, "too few operations run in lanes");
+}
+
+fn run_seeds(seeds: Vec<u64>) -> Vec<(u64, Failure)> {
+    let cases: Vec<_> = seeds.iter().copied().map(case).collect();
+    let verdicts: Vec<_> = cases.par_chunks(BATCH).flat_map_iter(judge).collect();
+    seeds.into_iter().zip(verdicts).filter_map(|(seed, verdict)| Some((seed, verdict.err()?))).collect()
+}
+
+/// Seeds from `first` on that bring about each optimisation which has not fired yet.
+fn seeds_for_the_unseen(first: u64) -> Vec<u64> {
+    let mut unseen = Optimisation::OF_CPU.to_vec();
+    unseen.retain(|optimisation| {
+        !FIRED.lock().expect("no thread panics with the lock").contains_key(optimisation)
+    });
+    let mut found = Vec::new();
+    for seed in first..first + 2000 {
+        if unseen.is_empty() {
+            return found;
+        }
+        let Ok(reference) = Reference::new(case(seed)) else { continue };
+        let ((_, counts), before) = (emit(&reference), unseen.len());
+        unseen.retain(|optimisation| !counts.contains_key(optimisation));
+        found.extend((unseen.len() < before).then_some(seed));
+    }
+    panic!("the generator never brings about {unseen:?}")
+}
+
+/// Some seeds force code to be cut into functions, which kernels as short as these would not be.
+fn emit(reference: &Reference) -> (CpuSource, Counts) {
+    passes::observe(|| match reference.case.seed % 7 {
+        0 => cpu::emit_in_parts(&reference.expanded, &forms(), 4),
+        _ => cpu::emit(&reference.expanded, &forms()),
+    })
 }
 
 /// The forms that this CPU runs, the widest first.
@@ -70,7 +111,11 @@ fn judge(cases: &[Case]) -> Vec<Verdict> {
 
 /// The module that the runner expects for one kernel.
 fn module(reference: &Reference) -> String {
-    let (case, source) = (&reference.case, cpu::emit(&reference.expanded, &forms()));
+    let (case, (source, counts)) = (&reference.case, emit(reference));
+    for optimisation in counts.into_keys().filter(|optimisation| Optimisation::OF_CPU.contains(optimisation))
+    {
+        *FIRED.lock().expect("no thread panics with the lock").entry(optimisation).or_default() += 1;
+    }
     OPS.fetch_add(source.ops, Relaxed);
     OPS_IN_LANES.fetch_add(source.ops_in_lanes, Relaxed);
     let is_ours = |line: &&str| line.starts_with("#[kernel") || line.starts_with("#[device");

@@ -22,6 +22,9 @@ use crate::analysis::Uniformity;
 use crate::passes;
 use facts::Facts;
 
+/// The most instructions in a function that is cut from a longer one.
+const LONGEST_PART: usize = 250;
+
 /// A kernel's CPU code.
 pub struct CpuSource {
     /// The items of a module that has imported `kernel_runtime::cpu::generated::*`. One of them is
@@ -35,13 +38,22 @@ pub struct CpuSource {
 
 /// Compiles a kernel, whose math has been expanded, in each of `forms`.
 pub fn emit(kernel: &Kernel, forms: &[Form]) -> CpuSource {
+    emit_in_parts(kernel, forms, LONGEST_PART)
+}
+
+/// Like [`emit()`], but cuts long code into functions of about `longest_part` instructions. It is for tests.
+pub fn emit_in_parts(kernel: &Kernel, forms: &[Form], longest_part: usize) -> CpuSource {
     let mut kernel = kernel.clone();
     passes::optimise(&mut kernel);
-    emit_optimised(kernel, forms)
+    compile(kernel, forms, longest_part)
 }
 
 /// Like [`emit()`], for a kernel that has been through [`passes::optimise`].
-pub fn emit_optimised(mut kernel: Kernel, forms: &[Form]) -> CpuSource {
+pub fn emit_optimised(kernel: Kernel, forms: &[Form]) -> CpuSource {
+    compile(kernel, forms, LONGEST_PART)
+}
+
+fn compile(mut kernel: Kernel, forms: &[Form], longest_part: usize) -> CpuSource {
     let kept = index_divisions(&kernel);
     passes::reduce_divisions(&mut kernel, &|inst| !kept.contains(&inst.result()));
     passes::widen_narrow(&mut kernel);
@@ -53,7 +65,7 @@ pub fn emit_optimised(mut kernel: Kernel, forms: &[Form]) -> CpuSource {
     let steps = steps(&kernel.body, &facts);
     let tallies = tally::find(&kernel, &facts);
     loops::lower(&mut kernel, &mut facts);
-    let survey = emit::Survey::of(&kernel, tallies);
+    let survey = emit::Survey::of(&kernel, tallies, longest_part);
     let program = split::split(&mut kernel, &facts);
 
     let mut module = emit::Module::new(&kernel, &facts, &program, &survey);

@@ -27,6 +27,9 @@ const MANY_STEPS: u64 = 400_000;
 
 /// Runs the workgroups whose flat indices are in `workgroups`, and waits for them.
 ///
+/// Where a kernel cannot tell, some work-items at the edge of the range count to the neighbouring one. So calls for
+/// parts of a grid must cover all of it.
+///
 /// # Safety
 /// `entry` is a form of `code` that this CPU supports, and `arguments` an argument block for that kernel
 /// whose buffers stay valid, with the writable ones overlapping no other, until this returns.

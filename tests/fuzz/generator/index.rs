@@ -106,6 +106,8 @@ impl Generator {
         let along = |function: &str, max| Index::new(format!("{function}().{}", ["x", "y", "z"][axis]), max);
         let last_wave = (self.volume() - 1) / 32;
         match (level, self.rng.u8(..6)) {
+            (Level::Varying, _) if self.is_placeless => along("global_id", size * count - 1),
+            _ if self.is_placeless => along("workgroup_count", count),
             (Level::Varying, 0 | 1) => along("local_id", size - 1),
             (Level::Varying, 2 | 3) => along("global_id", size * count - 1),
             (Level::Varying, 4) => Index::new("lane_id()", self.volume().min(32) - 1),

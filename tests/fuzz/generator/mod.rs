@@ -5,6 +5,7 @@
 //! - Between two barriers each array has one [`Mode`](memory::Mode) of use, so nothing races.
 //! - Each index has a known bound. Buffers get their lengths last, and are as short as those bounds allow.
 
+mod columns;
 mod control;
 mod expression;
 mod group;
@@ -121,6 +122,8 @@ struct Generator {
     /// The few types that this kernel mostly uses, so that its values meet.
     palette: Vec<Ty>,
     is_solitary: bool,
+    /// Whether the kernel never asks for its place within a workgroup along x.
+    is_placeless: bool,
     may_fault: bool,
     /// The value of the parameter `n`, which is near the number of work-items.
     n: u64,
@@ -141,12 +144,14 @@ pub fn generate(seed: u64, options: Options) -> Case {
     let (workgroup, workgroup_count) = shape(&mut rng);
     let items = (workgroup.iter().chain(&workgroup_count).product::<usize>()) as u64;
     let budget = if rng.u8(..16) == 0 { rng.usize(12..32) } else { rng.usize(2..10) };
+    let is_solitary = !options.racy && rng.u8(..5) < 2;
     let generator = Generator {
         options,
         workgroup,
         workgroup_count,
         palette: (0..3).map(|_| Ty::random(&mut rng)).collect(),
-        is_solitary: !options.racy && rng.u8(..3) == 0,
+        is_solitary,
+        is_placeless: is_solitary && rng.bool(),
         may_fault: rng.u8(..6) == 0,
         n: if rng.bool() { items } else { rng.u64(items.div_ceil(2)..=items) },
         rng,
@@ -245,6 +250,7 @@ impl Generator {
     fn position(&mut self) {
         let ([x, y, z], [_, rows, layers]) = (self.workgroup, self.workgroup_count);
         let t = match (y, z) {
+            _ if self.is_placeless => format!("global_id().x * 3 % {}", self.volume()),
             _ if self.one_in(4) => "local_index()".into(),
             (1, 1) => "local_id().x".into(),
             (_, 1) => format!("local_id().y * {x} + local_id().x"),

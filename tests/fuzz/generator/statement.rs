@@ -21,8 +21,14 @@ impl Generator {
                 let (a, b) = (self.condition(Level::Varying, 0), self.condition(Level::Varying, 0));
                 self.line(format!("assert!({a} || {b}, \"sum is {{}}\", sum);"));
             }
-            24 | 25 if self.in_kernel() && self.function.frames.is_empty() && self.signature.len() < 20 => {
-                self.walk()
+            24..27 if self.in_kernel() && self.function.frames.is_empty() && self.signature.len() < 20 => {
+                match self.rng.u8(..10) {
+                    0 => self.transposed_read(),
+                    1 if may_cooperate && self.function.control == Level::Uniform => self.transposed_tile(),
+                    2 => self.probe(),
+                    3 => self.ragged_row(),
+                    _ => self.walk(),
+                }
             }
             22 | 23 => self.binding(),
             _ if self.one_in(3) && self.assignment() => {}

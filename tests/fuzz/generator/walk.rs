@@ -14,8 +14,15 @@ impl Generator {
         };
         let start = self.index_below(200, Level::Varying, 2);
         let counter = Index::new(&k, rounds.max.saturating_sub(1));
-        let source = match self.rng.u8(..4) {
+        let source = match self.rng.u8(..6) {
             0 => start.scaled_plus(rounds.max, &counter),
+            4 | 5 => {
+                let (pitch, row) = (
+                    self.pitch(rounds.max),
+                    Index::new("global_id().x", (self.workgroup[0] * self.workgroup_count[0]) as u64 - 1),
+                );
+                Index::new(format!("{} * {} + {k}", row.text, pitch.text), row.max * pitch.max + counter.max)
+            }
             1 => counter.scaled_plus(self.pick(&[2, 33, 64]), &start),
             _ => start.scaled_plus(1, &counter),
         };
@@ -42,7 +49,7 @@ impl Generator {
     }
 
     /// A new buffer that ends at the index `last`, or sooner if the kernel may fault.
-    fn walked_buffer(&mut self, kind: Kind, ty: Ty, last: u64) -> String {
+    pub(super) fn walked_buffer(&mut self, kind: Kind, ty: Ty, last: u64) -> String {
         let (name, len) = (self.name("run"), self.shortened(last + 1));
         let bytes = ty.random_bytes(&mut self.rng, len as usize);
         self.parameter(&name, kind, ty, ty.name, 1, bytes);

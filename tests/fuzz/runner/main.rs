@@ -61,9 +61,11 @@ fn main() {
     let fault = match code.entries.iter().find(|entry| entry.form.name() == form) {
         Some(entry) => {
             // SAFETY: the fuzzer builds only forms that this CPU has, and laid the block out for this kernel.
-            let outcome = unsafe {
-                cpu::run(&code, entry, block, 0..count.iter().product::<usize>() as u64, &|_, _| {})
-            };
+            let run = |workgroups| unsafe { cpu::run(&code, entry, block, workgroups, &|_, _| {}) };
+            // Grids this small would never be cut into batches otherwise.
+            let total = count.iter().product::<usize>() as u64;
+            let batch = [total, 1, 2, 3, total][seed as usize % 5];
+            let outcome = (0..total).step_by(batch as usize).try_for_each(|first| run(first..total.min(first + batch)));
             outcome.err().map(|fault| {
                 let head = [fault.span, fault.message, fault.local_index].map(u64::from);
                 [&head[..], &fault.workgroup, &fault.arguments].concat()

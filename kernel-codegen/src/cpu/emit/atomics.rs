@@ -126,7 +126,7 @@ impl Emitter<'_> {
             }
             // The lanes combine their operands first, and then make one update.
             (Update::Combine(op), Shape::Scalar(index)) if ty.is_integer() => {
-                fired(Optimisation::LanesCombined);
+                self.applied.push(Optimisation::LanesCombined);
                 let (name, mask) = (vector_name(ty), self.mask(&access.mask));
                 let identity = scalar::literal(ty, eval::identity(op, ty));
                 let (total, before) = (self.out.name(), self.out.declare());

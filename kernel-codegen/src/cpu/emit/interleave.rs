@@ -9,7 +9,7 @@ use super::Emitter;
 use super::memory::Access;
 use super::shape::{Affine, Shape, vector_name};
 use super::writer::{Text, emit};
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 /// The most stores that are merged: each vector written takes a shuffle from each.
 const MOST_FIELDS: i64 = 8;
@@ -94,7 +94,7 @@ impl Emitter<'_> {
 
     /// Stores all lanes of fields that together fill consecutive cells.
     fn store_interleaved(&mut self, fields: &[Held]) {
-        fired(Optimisation::StoresInterleaved);
+        self.applied.push(Optimisation::StoresInterleaved);
         let access = Access { mask: Shape::truth(true), ..fields[0].access.clone() };
         let mut values: Vec<String> =
             fields.iter().map(|field| self.bits(&field.value, field.access.ty)).collect();

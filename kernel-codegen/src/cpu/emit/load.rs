@@ -9,7 +9,7 @@ use super::drift::Motion;
 use super::memory::Access;
 use super::shape::{Affine, Scalar, Shape, vector_name};
 use crate::analysis::Spread;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 impl Emitter<'_> {
     pub(super) fn load_all(&mut self, address: Address, ty: Type) -> Vec<Shape> {
@@ -95,7 +95,7 @@ impl Emitter<'_> {
             Shape::Affine(index) => self.load_pattern(access, index),
             Shape::Vector(vector) if vector.guess.is_some() => {
                 let guess = vector.guess.as_ref().expect("just tested");
-                fired(Optimisation::PatternGuessed);
+                self.applied.push(Optimisation::PatternGuessed);
                 let usual = self.scoped(|this| this.load_bits(&access.at(&guess.shape)));
                 format!("if {}{usual}else{}", guess.when, self.rarely(|this| this.gather(access)))
             }
@@ -128,7 +128,7 @@ impl Emitter<'_> {
         let base = format!("{} as *mut {cell}", access.place.pointer);
         let is_near = access.follows_ids && !self.cold;
         if is_near && access.place.buffer_bytes.is_some() {
-            fired(Optimisation::GatherNear);
+            self.applied.push(Optimisation::GatherNear);
         }
         match &access.place.buffer_bytes {
             Some(bytes) if is_near || vector.lanes != Type::U32 => {
@@ -165,7 +165,7 @@ impl Emitter<'_> {
             return self.gather(access);
         };
         if chunks.len() > 1 {
-            fired(Optimisation::LoadShuffled);
+            self.applied.push(Optimisation::LoadShuffled);
         }
         let shuffled = self.scoped(|this| {
             let mut merged = String::new();

@@ -11,7 +11,7 @@ use super::arithmetic::Narrow;
 use super::scalar::rust_type;
 use super::shape::{Affine, Shape, lanes_of, vector_name};
 use super::storage::Place;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 /// An access by one vector of work-items.
 #[derive(Clone)]
@@ -129,7 +129,7 @@ impl Emitter<'_> {
     /// The lanes in the order that a run-time flip gives them.
     pub(super) fn flipped(&mut self, vector: String, lanes: Type, index: &Affine) -> String {
         let Some(flip) = &index.flip else { return vector };
-        fired(Optimisation::LanesFlipped);
+        self.applied.push(Optimisation::LanesFlipped);
         let order = self.table(Type::U32, 0..self.width.into());
         format!("{}::permute({vector},U32::xor({order},U32::splat({flip})))", vector_name(lanes))
     }

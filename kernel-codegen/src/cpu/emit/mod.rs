@@ -17,6 +17,7 @@ mod outline;
 mod predicate;
 mod prefetch;
 mod records;
+mod repeat;
 mod report;
 mod scalar;
 mod shape;
@@ -41,6 +42,7 @@ use super::facts::Facts;
 use super::program::{Lifetime, Program, Step};
 use super::tally::Tally;
 use crate::analysis::Spread;
+use crate::passes::Optimisation;
 use control::{Body, Carry};
 use shape::{Mask, Scalar, Shape, lanes_of};
 use storage::{Constants, Frame};
@@ -57,11 +59,17 @@ pub struct Survey {
     tallies: Vec<Tally>,
     neighbours: window::Neighbours,
     may_strip: bool,
+    longest_part: usize,
 }
 
 impl Survey {
-    pub fn of(kernel: &Kernel, tallies: Vec<Tally>) -> Survey {
-        Survey { tallies, neighbours: window::Neighbours::of(kernel), may_strip: strip::is_possible(kernel) }
+    pub fn of(kernel: &Kernel, tallies: Vec<Tally>, longest_part: usize) -> Survey {
+        Survey {
+            tallies,
+            neighbours: window::Neighbours::of(kernel),
+            may_strip: strip::is_possible(kernel),
+            longest_part,
+        }
     }
 }
 
@@ -132,6 +140,8 @@ pub struct Emitter<'k> {
     cold: bool,
 
     cost: tuning::Cost,
+    /// The optimisations in this attempt at a stretch, which count only if it is kept.
+    applied: Vec<Optimisation>,
     /// About how often the current instruction runs for a work-item.
     weight: f32,
     scalar_ops: usize,
@@ -189,6 +199,7 @@ impl<'k> Module<'k> {
             masks: vec![Shape::truth(true)],
             cold: size > MOST_DUPLICATED,
             cost: tuning::Cost::default(),
+            applied: Vec::new(),
             weight: 1.0,
             scalar_ops: 0,
             report: String::new(),

@@ -11,10 +11,8 @@ use super::writer::{emit, names_from, tuple};
 use crate::cpu::program::{self, Program, Step};
 use crate::passes::{Optimisation, fired};
 
-/// The most instructions in a function that is cut from a longer one.
-const LONGEST_PART: usize = 250;
-/// Code up to this size stays whole.
-const MOST_WHOLE: usize = 800;
+/// Code that would make no more parts than this stays whole.
+const MOST_PARTS_WHOLE: usize = 3;
 /// How many modules `kernel_runtime::cpu::generated::units` has.
 const UNITS: u64 = 16;
 
@@ -75,17 +73,18 @@ impl Emitter<'_> {
     }
 
     pub(super) fn statements<S: Statement>(&mut self, mut statements: &[S]) {
-        let measured = if self.kernel.types.len() > MOST_WHOLE / 2 { statements } else { &[] };
+        let (longest, most_whole) = (self.survey.longest_part, MOST_PARTS_WHOLE * self.survey.longest_part);
+        let measured = if self.size + self.program.body.steps.len() > most_whole { statements } else { &[] };
         let sizes: Vec<usize> = measured.iter().map(|statement| statement.size(self.program)).collect();
         // A long statement is cut inside, and so leaves little here.
-        if sizes.iter().filter(|&&size| size <= MOST_WHOLE).sum::<usize>() <= MOST_WHOLE {
+        if sizes.iter().filter(|&&size| size <= most_whole).sum::<usize>() <= most_whole {
             statements.iter().for_each(|statement| statement.emit(self));
             return self.release();
         }
         let mut sizes = sizes.into_iter().peekable();
         while let Some(mut size) = sizes.next() {
             let mut count = 1;
-            while let Some(more) = sizes.next_if(|more| size + more <= LONGEST_PART) {
+            while let Some(more) = sizes.next_if(|more| size + more <= longest) {
                 (size, count) = (size + more, count + 1);
             }
             self.outline(statements.split_off(..count).expect("each has a size"));

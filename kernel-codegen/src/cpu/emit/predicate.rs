@@ -7,7 +7,7 @@ use kernel_ir::{Block, Inst, Op, Value};
 use super::Emitter;
 use super::shape::Shape;
 use super::writer::emit;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 /// The longest arm that costs less than a mispredicted branch.
 const MOST_PREDICATED: usize = 8;
@@ -27,7 +27,7 @@ impl Emitter<'_> {
         if !is_worthwhile || truth.constant.is_some() {
             return false;
         }
-        fired(Optimisation::StorePredicated);
+        self.applied.push(Optimisation::StorePredicated);
         let outer = std::mem::replace(&mut self.masks, vec![Shape::Scalar(truth.clone())]);
         for inst in &arm.insts {
             let Some((address, value)) = inst.op.as_store() else {

@@ -7,7 +7,7 @@ use super::Emitter;
 use super::drift::Motion;
 use super::memory::Access;
 use super::shape::Shape;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 const CACHE_LINE: u64 = 64;
 /// Hardware follows a few ascending streams, but not one for each row of a workgroup this tall.
@@ -35,7 +35,7 @@ impl Emitter<'_> {
             Some(bytes) => (4 * CACHE_LINE / bytes).max(2),
             None => 2,
         };
-        fired(Optimisation::Prefetched);
+        self.applied.push(Optimisation::Prefetched);
         let ahead = self.scalar_with(Mul, Type::U64, &drift, steps);
         let ahead = self.scalar_with(Add, Type::U64, &ahead, first);
         let ahead = self.scalar_binary(Add, Type::U64, &lanes.base, &ahead);
@@ -63,7 +63,7 @@ impl Emitter<'_> {
         for inst in &body.insts {
             let Op::LoadGlobal(at) = inst.op else { continue };
             if at.index == counter.result() {
-                fired(Optimisation::RunPrefetched);
+                self.applied.push(Optimisation::RunPrefetched);
                 let ty = self.kernel.ty(inst.result());
                 let access = self.access(Address { index: start, ..at }, ty, 0);
                 let ahead = format!(

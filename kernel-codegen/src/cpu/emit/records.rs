@@ -9,7 +9,7 @@ use kernel_ir::Type;
 use super::Emitter;
 use super::memory::Access;
 use super::shape::Affine;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 /// The longest record, in 32-bit words.
 pub const MOST_WORDS: i64 = 8;
@@ -53,7 +53,7 @@ impl Emitter<'_> {
                 format!("U32::and(U32::shr({words},{shifts}),U32::splat({}))", access.ty.mask())
             }
         };
-        fired(Optimisation::FieldShuffled);
+        self.applied.push(Optimisation::FieldShuffled);
         Some((format!("{} < {room}", first.text), bits))
     }
 }

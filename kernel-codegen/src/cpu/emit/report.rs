@@ -26,7 +26,7 @@ impl Emitter<'_> {
         }
         let test = self.scoped(|this| {
             let (any, lane) = this.first_failure(condition, &holds, &mask, copy);
-            let fault = this.scoped(|this| {
+            let fault = this.rarely(|this| {
                 let (arguments, (group, item)) = (this.shown(arguments, copy), this.position_of_lane(copy));
                 let (span, message) = (inst.span.0, message.0);
                 format!(

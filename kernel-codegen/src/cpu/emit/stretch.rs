@@ -46,7 +46,7 @@ impl Emitter<'_> {
         let filled = if self.strip.is_some() { 1.0 } else { volume.min(width) as f32 / width as f32 };
         if filled * cost.scalar < cost.vector && self.form != Form::Scalar {
             (text, _) = self.attempt(insts, 1, 1);
-            fired(Optimisation::StretchScalar);
+            self.applied.push(Optimisation::StretchScalar);
             self.scalar_ops += program::size(insts);
             let lines =
                 insts.iter().map(|inst| self.kernel.source.location(inst.span)).filter(|(_, line)| *line > 0);
@@ -65,9 +65,7 @@ impl Emitter<'_> {
         }
         (self.items, self.cold) = outer;
         (self.width, self.masks) = (1, vec![Shape::truth(true)]);
-        if self.strip.is_some() {
-            fired(Optimisation::StripRun);
-        }
+        self.applied.drain(..).for_each(fired);
         emit!(self, "{{{}{text}}}", std::mem::take(&mut self.windows).setup);
     }
 
@@ -82,11 +80,17 @@ impl Emitter<'_> {
         !self.by_rows()
     }
 
+    /// Forgets the last attempt.
+    pub(super) fn start_again(&mut self) {
+        (self.cost, self.strip) = (Cost::default(), None);
+        self.carries.clear();
+        self.applied.clear();
+    }
+
     /// Writes the stretch with `width` work-items a vector.
     fn attempt(&mut self, insts: &[Inst], width: u32, most_copies: u32) -> (String, Cost) {
-        (self.width, self.most_copies, self.cost) = (width, most_copies, Cost::default());
-        self.carries.clear();
-        self.strip = None;
+        (self.width, self.most_copies) = (width, most_copies);
+        self.start_again();
         if let Some(strip) = self.attempt_strip(insts) {
             return strip;
         }
@@ -107,20 +111,20 @@ impl Emitter<'_> {
         // Vectors run together only if their number is known, which is worth more than stopping early.
         let runs_together = tuning::plan(self, insts, count(&end)).copies > 1;
         if let Some(limit) = self.limit(insts).filter(|limit| limit.constant.is_some() || !runs_together) {
-            fired(Optimisation::VectorsLimited);
+            self.applied.push(Optimisation::VectorsLimited);
             end = self.scalar_binary(Min, Type::U64, &end, &limit);
         }
         let vectors = count(&end);
         let plan = tuning::plan(self, insts, vectors);
         let step = width * plan.copies;
         if plan.copies > 1 {
-            fired(Optimisation::VectorsJammed);
+            self.applied.push(Optimisation::VectorsJammed);
         }
 
         self.out.open();
         if let Some(vectors) = vectors.filter(|&vectors| plan.unrolled || vectors <= plan.copies) {
             if vectors > plan.copies {
-                fired(Optimisation::VectorsUnrolled);
+                self.applied.push(Optimisation::VectorsUnrolled);
             }
             for position in (0..vectors * width).step_by(step as usize) {
                 self.vectors_at(&Scalar::int(Type::U64, position), plan.copies, insts);
@@ -183,7 +187,7 @@ impl Emitter<'_> {
         (self.items, self.masks) = (Vec::new(), Vec::new());
         for copy in 0..copies {
             let (items, rank, count) = if self.by_rows() {
-                fired(Optimisation::RowsPadded);
+                self.applied.push(Optimisation::RowsPadded);
                 let start = self.scalar_with(Add, ty, &start, copy * width);
                 let [number, x] =
                     [Div, Rem].map(|op| self.scalar_with(op, ty, &start, row.next_multiple_of(width)));

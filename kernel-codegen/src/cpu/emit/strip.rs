@@ -15,6 +15,7 @@ use super::writer::emit;
 use super::{Emitter, WORKGROUP_ID};
 use crate::analysis::loops::{coordinates, is_loop};
 use crate::cpu::program::Lifetime;
+use crate::passes::Optimisation;
 
 /// The most columns in a strip. Other threads' faults are noticed between strips, and between tiles that loop.
 const MOST_COLUMNS: u32 = 2048;
@@ -69,6 +70,7 @@ impl Emitter<'_> {
             self.items.push(Items::in_strip(column, row));
             self.masks.push(exists);
         }
+        self.applied.push(Optimisation::StripRun);
         self.strip = Some(MOST_COLUMNS / columns);
         if loops {
             self.poll();
@@ -76,8 +78,7 @@ impl Emitter<'_> {
         self.statements(insts);
         let (body, group) = (self.out.close(), WORKGROUP_ID[0]);
         if fits && (self.cost.needs_square || self.cost.lane_by_lane > 0.0) {
-            (self.strip, self.cost) = (None, Cost::default());
-            self.carries.clear();
+            self.start_again();
             return None;
         }
         self.out.open();

@@ -86,7 +86,13 @@ impl Emitter<'_> {
                 format!("{ty}::wrapping_add({sum},{ty}::wrapping_mul({},{rows}[l]))", stride.text)
             }
             Shape::Vector(a) => {
-                let copy = self.out.evaluate(format_args!("{}", a.text));
+                let mut copy = a.text.to_string();
+                if self.cold {
+                    let bits = a.lanes.unsigned();
+                    copy = format!("{}::opaque({})", vector_name(bits), reinterpret(copy, a.lanes, bits));
+                    copy = reinterpret(copy, bits, a.lanes);
+                }
+                let copy = self.out.evaluate(format_args!("{copy}"));
                 let storage = if ty.is_half() { Type::U16 } else { ty };
                 scalar::cast(a.lanes, storage, &format!("{}::lane(&{copy},l)", vector_name(a.lanes)))
             }

@@ -14,7 +14,7 @@ use super::records::MOST_WORDS;
 use super::shape::{Affine, Scalar, Shape};
 use super::writer::Text;
 use crate::analysis::Defs;
-use crate::passes::{Optimisation, fired};
+use crate::passes::Optimisation;
 
 /// The size of the runtime's `Window`, at most.
 const WINDOW_BYTES: u32 = 18 * 64;
@@ -136,7 +136,7 @@ impl Emitter<'_> {
                 )
             }
         };
-        fired(Optimisation::ColumnTransposed);
+        self.applied.push(Optimisation::ColumnTransposed);
         self.count_transposed(true);
         let first = self.scalar_with(Add, Type::U64, &index.base, index.offsets[0]);
         Some(format!(
@@ -157,7 +157,7 @@ impl Emitter<'_> {
             return None;
         }
         let window = self.window(((at.resource, at.index, i128::MIN), cell, Some(copy)), 1)?;
-        fired(Optimisation::RunTransposed);
+        self.applied.push(Optimisation::RunTransposed);
         self.count_transposed(false);
         Some(format!(
             "Window::next_column({window}.cast(),{} as *const {},{},{},{})",

@@ -134,6 +134,7 @@ macro_rules! masked {
                         return unsafe { Self::gather(base, U64::narrow(index), mask) };
                     }
                     super::super::scalar::cold();
+                    let index = U64::opaque(index);
                     Self::per_lane(Mask::opaque(mask), #[inline(always)] |lane| Cell::truncate(unsafe { read(base, U64::lane(&index, lane)) }))
                 }
 

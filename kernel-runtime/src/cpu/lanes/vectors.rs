@@ -59,7 +59,8 @@ macro_rules! vector {
                     unsafe { (&raw const lanes).cast::<Self>().read_unaligned() }
                 }
 
-                /// Reads from memory, since a run of loads is cheaper than a run of extractions.
+                /// Reads from memory, since a run of loads is cheaper than a run of extractions. A path that
+                /// seldom runs should read an `opaque` copy, or the vector goes to memory on the usual path too.
                 pub fn lane(a: &Self, lane: usize) -> $scalar {
                     // SAFETY: a vector is its `WIDTH` lanes.
                     unsafe { std::ptr::from_ref(a).cast::<$scalar>().add(lane % S::WIDTH).read_volatile() }

@@ -76,6 +76,7 @@ impl<S: Isa> Window<S> {
                 let room = u32::try_from(len).unwrap_or(0).saturating_sub(S::WIDTH as u32);
                 let starts = U32::select(mask, narrow, unsafe { U32::splat(0) });
                 if !Mask::all(U32::cmp_lt(starts, unsafe { U32::splat(room) })) {
+                    let index = U64::opaque(index);
                     let cell = |lane| unsafe { base.add(U64::lane(&index, lane) as usize).read() }.widen() as u32;
                     return U32::per_lane(Mask::opaque(mask), cell);
                 }
