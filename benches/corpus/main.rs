@@ -1,8 +1,10 @@
-//! The corpus beside the peers; then math functions, collectives and the cost of a launch.
+//! The corpus beside the peers; then single features, the interfaces and the cost of a launch.
 
+mod features;
 #[allow(dead_code, reason = "a part is for the other benchmark")]
 #[path = "../harness/mod.rs"]
 mod harness;
+mod interfaces;
 mod kernels;
 mod primitives;
 mod threads;
@@ -28,6 +30,8 @@ fn main() -> ExitCode {
         bench.table("corpus", &CORPUS)?;
         bench.table("math", MATH)?;
         collectives(bench)?;
+        features::features(bench)?;
+        interfaces::interfaces(bench)?;
         threads::element_wise(bench)?;
         threads::scaling(bench)
     })

@@ -8,7 +8,7 @@ use crate::kernels::mandelbrot;
 use crate::workload::Result;
 
 #[kernel]
-fn brighten(x: &[f32], y: &mut [f32]) {
+pub fn brighten(x: &[f32], y: &mut [f32]) {
     let i = global_id().x;
     if i < y.len() {
         y[i] = x[i] * 1.5 + 0.25;

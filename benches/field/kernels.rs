@@ -265,3 +265,130 @@ pub fn walsh(x: &[i32], y: &mut [i32]) {
     y[base + t] = v[t];
     y[base + t + 256] = v[t + 256];
 }
+
+#[kernel(workgroup = (32, 4))]
+pub fn sobel(a: &[u8], b: &mut [u8], w: usize, h: usize) {
+    let (x, y) = (global_id().x, global_id().y);
+    if x >= w || y >= h {
+        return;
+    }
+    let (left, right) = (x.saturating_sub(1), (x + 1).min(w - 1));
+    let (up, row, down) = (y.saturating_sub(1) * w, y * w, (y + 1).min(h - 1) * w);
+    let gx = weighted(a[up + right], a[row + right], a[down + right])
+        - weighted(a[up + left], a[row + left], a[down + left]);
+    let gy = weighted(a[down + left], a[down + x], a[down + right])
+        - weighted(a[up + left], a[up + x], a[up + right]);
+    b[row + x] = ((gx.abs() + gy.abs()) / 4).min(255) as u8;
+}
+
+#[device]
+fn weighted(before: u8, middle: u8, after: u8) -> i32 {
+    before as i32 + 2 * middle as i32 + after as i32
+}
+
+#[kernel]
+pub fn rgb_to_gray(rgb: &[u8], gray: &mut [u8], n: usize) {
+    let i = global_id().x;
+    if i < n {
+        gray[i] =
+            ((77 * rgb[3 * i] as u32 + 150 * rgb[3 * i + 1] as u32 + 29 * rgb[3 * i + 2] as u32) >> 8) as u8;
+    }
+}
+
+#[kernel(workgroup = (16, 8))]
+pub fn median3(a: &[f32], b: &mut [f32], w: usize, h: usize) {
+    let (x, y) = (global_id().x, global_id().y);
+    if x < 1 || y < 1 || x >= w - 1 || y >= h - 1 {
+        return;
+    }
+    let mut v = [0.0f32; 9];
+    for k in 0..9 {
+        v[k] = a[(y + k / 3 - 1) * w + x + k % 3 - 1];
+    }
+    for j in 0..5 {
+        for k in j + 1..9 {
+            (v[j], v[k]) = (v[j].min(v[k]), v[j].max(v[k]));
+        }
+    }
+    b[y * w + x] = v[4];
+}
+
+#[device]
+#[derive(Clone, Copy)]
+#[repr(C)]
+pub struct Particle {
+    pub position: [f32; 3],
+    pub velocity: [f32; 3],
+}
+
+// SAFETY: it is six floats.
+unsafe impl bytemuck::Zeroable for Particle {}
+// SAFETY: likewise.
+unsafe impl bytemuck::Pod for Particle {}
+
+#[kernel(workgroup = 128)]
+pub fn particles(before: &[Particle], positions: &mut [f32], n: usize, dt: f32) {
+    let i = global_id().x;
+    if i >= n {
+        return;
+    }
+    let Particle { position: [x, y, z], velocity: [vx, vy, vz] } = before[i];
+    let y = dt.mul_add(-9.81, vy).mul_add(dt, y);
+    positions[3 * i] = vx.mul_add(dt, x);
+    positions[3 * i + 1] = if y < 0.0 { -0.5 * y } else { y };
+    positions[3 * i + 2] = vz.mul_add(dt, z);
+}
+
+#[kernel(workgroup = (8, 8, 4))]
+pub fn heat3d(a: &[f32], b: &mut [f32], n: usize) {
+    let Dim3 { x, y, z } = global_id();
+    if x < 1 || y < 1 || z < 1 || x >= n - 1 || y >= n - 1 || z >= n - 1 {
+        return;
+    }
+    let i = (z * n + y) * n + x;
+    b[i] = (a[i - 1] + a[i + 1] + a[i - n] + a[i + n] + a[i - n * n] + a[i + n * n]).mul_add(0.1, 0.4 * a[i]);
+}
+
+#[kernel(workgroup = (16, 16))]
+pub fn matmul_naive(a: &[f32], b: &[f32], c: &mut [f32], n: usize) {
+    let (col, row) = (global_id().x, global_id().y);
+    if row >= n || col >= n {
+        return;
+    }
+    let mut sum = 0.0;
+    for k in 0..n {
+        sum = a[row * n + k].mul_add(b[k * n + col], sum);
+    }
+    c[row * n + col] = sum;
+}
+
+#[kernel(workgroup = 32)]
+pub fn gemv_rows(a: &[f32], x: &[f32], y: &mut [f32], rows: usize, cols: usize) {
+    let r = global_id().x;
+    if r >= rows {
+        return;
+    }
+    let mut sum = 0.0;
+    for c in 0..cols {
+        sum = a[r * cols + c].mul_add(x[c], sum);
+    }
+    y[r] = sum;
+}
+
+#[kernel(workgroup = 50)]
+pub fn lennard_jones(pos: &[f64], energy: &mut [f64], n: usize) {
+    let i = global_id().x;
+    if i >= n {
+        return;
+    }
+    let (x, y, z, mut sum) = (pos[3 * i], pos[3 * i + 1], pos[3 * i + 2], 0.0);
+    for j in 0..n {
+        let (dx, dy, dz) = (pos[3 * j] - x, pos[3 * j + 1] - y, pos[3 * j + 2] - z);
+        let square = dx.mul_add(dx, dy.mul_add(dy, dz * dz));
+        if j != i && square < 6.25 {
+            let sixth = 1.0 / (square * square * square);
+            sum = (4.0 * sixth).mul_add(sixth - 1.0, sum);
+        }
+    }
+    energy[i] = sum;
+}

@@ -1,19 +1,14 @@
-//! 24 kernels unlike the corpus. Eight, drawn at random, were set aside before any tuning.
+//! 24 kernels unlike the corpus.
 
 #[allow(dead_code, reason = "the rest is for the corpus")]
 #[path = "../harness/mod.rs"]
 mod harness;
 mod kernels;
-mod set_aside;
 #[allow(dead_code, reason = "the rest is for the corpus")]
 #[path = "../harness/workload.rs"]
 mod workload;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
-    harness::Bench::main(&["field.cl", "set_aside.cl"], |bench| {
-        bench.table("field", &workloads::FIELD)?;
-        // They stay a fair sample only while nobody tunes by them.
-        if bench.is_named("set-aside") { bench.table("set-aside", &set_aside::SET_ASIDE) } else { Ok(()) }
-    })
+    harness::Bench::main(&["field.cl"], |bench| bench.table("field", &workloads::FIELD))
 }

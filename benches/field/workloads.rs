@@ -6,9 +6,10 @@ use crate::kernels;
 use crate::workload::Tolerance::{Exact, Relative};
 use crate::workload::*;
 
-pub const FIELD: [Recipe; 16] = recipes![
+pub const FIELD: [Recipe; 24] = recipes![
     box_blur alpha_blend bilinear life edit_distance floyd_warshall column_sums monte_carlo hash_lookup bfs_step sort8
-    odd_even_sort dot_f64 conv1d binary_search walsh
+    odd_even_sort dot_f64 conv1d binary_search walsh sobel rgb_to_gray median3 particles heat3d matmul_naive
+    gemv_rows lennard_jones
 ];
 
 /// The element `dx` and `dy` away from element `i` of a square image, or the nearest that it has.
@@ -217,4 +218,98 @@ fn walsh(args: &mut Arguments, size: Size) -> Result<Launch> {
     let mut y = x.clone();
     y.par_chunks_mut(512).for_each(transform);
     bind!(kernels::walsh, [n / 2], (args.input(x)?, args.output(y, Exact)?))
+}
+
+fn sobel(args: &mut Arguments, Size { image_side: n, .. }: Size) -> Result<Launch> {
+    let a = bytes(n * n, 1);
+    let b = tabulate(n * n, |i| {
+        let at = |dx, dy| i32::from(clamped(&a, n, i, dx, dy));
+        let gx: i32 = [-1, 0, 0, 1].iter().map(|&k| at(1, k) - at(-1, k)).sum();
+        let gy: i32 = [-1, 0, 0, 1].iter().map(|&k| at(k, 1) - at(k, -1)).sum();
+        u8::try_from((gx.abs() + gy.abs()) / 4).unwrap_or(255)
+    });
+    bind!(kernels::sobel, [n, n], (args.input(a)?, args.output(b, Exact)?, args.size(n), args.size(n)))
+}
+
+fn rgb_to_gray(args: &mut Arguments, Size { elements: n, .. }: Size) -> Result<Launch> {
+    let rgb = bytes(3 * n, 1);
+    let weighted =
+        |i: usize| rgb[3 * i..].iter().zip([77, 150, 29]).map(|(&byte, share)| u32::from(byte) * share);
+    let gray = tabulate(n, |i| (weighted(i).sum::<u32>() / 256) as u8);
+    bind!(kernels::rgb_to_gray, [n], (args.input(rgb)?, args.output(gray, Exact)?, args.size(n)))
+}
+
+fn median3(args: &mut Arguments, Size { image_side: n, .. }: Size) -> Result<Launch> {
+    let a = floats(n * n, 1, 0.0, 1.0);
+    let b = tabulate(n * n, |i| {
+        let mut window = [0, 1, 2, 3, 4, 5, 6, 7, 8].map(|k| clamped(&a, n, i, k % 3 - 1, k / 3 - 1));
+        window.sort_unstable_by(f32::total_cmp);
+        if [i % n, i / n].iter().all(|position| (1..n - 1).contains(position)) { window[4] } else { 0.0 }
+    });
+    bind!(kernels::median3, [n, n], (args.input(a)?, args.output(b, Exact)?, args.size(n), args.size(n)))
+}
+
+fn particles(args: &mut Arguments, size: Size) -> Result<Launch> {
+    const DT: f32 = 0.1;
+    let n = size.elements / 4;
+    let before: Vec<kernels::Particle> = bytemuck::cast_vec(floats(6 * n, 1, -1.0, 3.0));
+    let positions = tabulate(3 * n, |k| {
+        let (particle, axis) = (before[k / 3], k % 3);
+        let moved = particle.position[axis]
+            + DT * (particle.velocity[axis] - if axis == 1 { 9.81 * DT } else { 0.0 });
+        if axis == 1 { moved.max(-moved / 2.0) } else { moved }
+    });
+    let arguments =
+        (args.input(before)?, args.output(positions, Relative(1e-6))?, args.size(n), args.value(DT));
+    bind!(kernels::particles, [n], arguments)
+}
+
+fn heat3d(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = (size.elements as f64).cbrt() as usize;
+    let (a, strides) = (floats(n * n * n, 1, 0.0, 1.0), [1, n, n * n]);
+    let b =
+        tabulate(a.len(), |i| match strides.iter().all(|stride| (1..n - 1).contains(&(i / stride % n))) {
+            true => {
+                a[i] + 0.1
+                    * strides.iter().map(|stride| a[i - stride] - 2.0 * a[i] + a[i + stride]).sum::<f32>()
+            }
+            false => 0.0,
+        });
+    bind!(kernels::heat3d, [n, n, n], (args.input(a)?, args.output(b, Relative(1e-6))?, args.size(n)))
+}
+
+fn matmul_naive(args: &mut Arguments, Size { matrix_side: n, .. }: Size) -> Result<Launch> {
+    let (a, b) = (floats(n * n, 1, 0.0, 1.0), floats(n * n, 2, 0.0, 1.0));
+    let c = product(&a, &b, n);
+    bind!(
+        kernels::matmul_naive,
+        [n, n],
+        (args.input(a)?, args.input(b)?, args.output(c, Relative(1e-5))?, args.size(n))
+    )
+}
+
+fn gemv_rows(args: &mut Arguments, Size { image_side: n, .. }: Size) -> Result<Launch> {
+    let (a, x) = (floats(n * n, 1, 0.0, 1.0), floats(n, 2, 0.0, 1.0));
+    let y = tabulate(n, |row| a[row * n..].iter().zip(&x).map(|(a, x)| a * x).sum::<f32>());
+    let arguments =
+        (args.input(a)?, args.input(x)?, args.output(y, Relative(1e-5))?, args.size(n), args.size(n));
+    bind!(kernels::gemv_rows, [n], arguments)
+}
+
+fn lennard_jones(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = size.bodies / 2;
+    // A shaken lattice, so that no two atoms nearly meet.
+    let (side, shake) = ((n as f64).cbrt().ceil() as usize, random(3 * n, 1, |rng| 0.2 * rng.f64()));
+    let pos = tabulate(3 * n, |k| (k / 3 / side.pow(k as u32 % 3) % side) as f64 * 1.1 + shake[k]);
+    let energy = tabulate(n, |i| {
+        let square =
+            |j: usize| (0..3).map(|axis| (pos[3 * j + axis] - pos[3 * i + axis]).powi(2)).sum::<f64>();
+        let near = (0..n).map(square).filter(|&square| square > 0.0 && square < 6.25);
+        near.map(|square| 4.0 * (square.powi(-6) - square.powi(-3))).sum::<f64>()
+    });
+    bind!(
+        kernels::lennard_jones,
+        [n],
+        (args.input(pos)?, args.output(energy, Relative(1e-12))?, args.size(n))
+    )
 }

@@ -8,7 +8,7 @@ use std::process::Command;
 use std::sync::Mutex;
 use std::sync::atomic::{AtomicUsize, Ordering::Relaxed};
 
-use kernel_codegen::cpu::{self, CpuSource, Form};
+use kernel_codegen::cpu::{self, CpuSource, Form, Limits};
 use kernel_codegen::passes::{self, Counts, Optimisation};
 use kernel_ir::abi::FaultRecord;
 use kernel_ir::{MessageId, SpanId};
@@ -69,12 +69,14 @@ fn seeds_for_the_unseen(first: u64) -> Vec<u64> {
     panic!("the generator never brings about {unseen:?}")
 }
 
-/// Some seeds force code to be cut into functions, which kernels as short as these would not be.
+/// Some seeds have limits so low that these small kernels pass them.
 fn emit(reference: &Reference) -> (CpuSource, Counts) {
-    passes::observe(|| match reference.case.seed % 7 {
-        0 => cpu::emit_in_parts(&reference.expanded, &forms(), 4),
-        _ => cpu::emit(&reference.expanded, &forms()),
-    })
+    let (seed, usual) = (reference.case.seed, Limits::default());
+    let limits = Limits {
+        longest_part: if seed % 7 == 0 { 4 } else { usual.longest_part },
+        fewest_streamed_bytes: if seed % 3 == 0 { usual.fewest_streamed_bytes } else { 0 },
+    };
+    passes::observe(|| cpu::emit_within(&reference.expanded, &forms(), limits))
 }
 
 /// The forms that this CPU runs, the widest first.

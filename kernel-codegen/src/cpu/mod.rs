@@ -22,8 +22,20 @@ use crate::analysis::Uniformity;
 use crate::passes;
 use facts::Facts;
 
-/// The most instructions in a function that is cut from a longer one.
-const LONGEST_PART: usize = 250;
+/// The sizes at which the code changes its ways. Tests lower them, so that small kernels take those ways too.
+#[derive(Clone, Copy)]
+pub struct Limits {
+    /// The most instructions in a function that is cut from a longer one.
+    pub longest_part: usize,
+    /// The size from which an output bypasses the cache.
+    pub fewest_streamed_bytes: u64,
+}
+
+impl Default for Limits {
+    fn default() -> Limits {
+        Limits { longest_part: 250, fewest_streamed_bytes: 32 << 20 }
+    }
+}
 
 /// A kernel's CPU code.
 pub struct CpuSource {
@@ -38,22 +50,22 @@ pub struct CpuSource {
 
 /// Compiles a kernel, whose math has been expanded, in each of `forms`.
 pub fn emit(kernel: &Kernel, forms: &[Form]) -> CpuSource {
-    emit_in_parts(kernel, forms, LONGEST_PART)
+    emit_within(kernel, forms, Limits::default())
 }
 
-/// Like [`emit()`], but cuts long code into functions of about `longest_part` instructions. It is for tests.
-pub fn emit_in_parts(kernel: &Kernel, forms: &[Form], longest_part: usize) -> CpuSource {
+/// Like [`emit()`], with other limits.
+pub fn emit_within(kernel: &Kernel, forms: &[Form], limits: Limits) -> CpuSource {
     let mut kernel = kernel.clone();
     passes::optimise(&mut kernel);
-    compile(kernel, forms, longest_part)
+    compile(kernel, forms, limits)
 }
 
 /// Like [`emit()`], for a kernel that has been through [`passes::optimise`].
 pub fn emit_optimised(kernel: Kernel, forms: &[Form]) -> CpuSource {
-    compile(kernel, forms, LONGEST_PART)
+    compile(kernel, forms, Limits::default())
 }
 
-fn compile(mut kernel: Kernel, forms: &[Form], longest_part: usize) -> CpuSource {
+fn compile(mut kernel: Kernel, forms: &[Form], limits: Limits) -> CpuSource {
     let kept = index_divisions(&kernel);
     passes::reduce_divisions(&mut kernel, &|inst| !kept.contains(&inst.result()));
     passes::widen_narrow(&mut kernel);
@@ -65,7 +77,7 @@ fn compile(mut kernel: Kernel, forms: &[Form], longest_part: usize) -> CpuSource
     let steps = steps(&kernel.body, &facts);
     let tallies = tally::find(&kernel, &facts);
     loops::lower(&mut kernel, &mut facts);
-    let survey = emit::Survey::of(&kernel, tallies, longest_part);
+    let survey = emit::Survey::of(&kernel, tallies, limits);
     let program = split::split(&mut kernel, &facts);
 
     let mut module = emit::Module::new(&kernel, &facts, &program, &survey);

@@ -118,6 +118,8 @@ optimisations! {
     GatherNear,
     /// Strided stores became whole vectors.
     StoresInterleaved,
+    /// A large output bypasses the cache.
+    Streamed,
     /// A tile's row or a long stride is prefetched.
     Prefetched,
     /// A work-item's own run of a buffer is prefetched.

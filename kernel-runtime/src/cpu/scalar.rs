@@ -28,6 +28,14 @@ pub fn prefetch<T>(_address: *const T) {
     };
 }
 
+/// Waits for the stores that bypassed the cache.
+#[cfg(target_arch = "x86_64")]
+#[inline(always)]
+pub fn finish_streams() {
+    // SAFETY: every x86-64 CPU has the instruction.
+    unsafe { std::arch::x86_64::_mm_sfence() }
+}
+
 /// The first lane whose index, `base` plus its offset, is not below `len`. There is one.
 #[cold]
 #[inline(never)]

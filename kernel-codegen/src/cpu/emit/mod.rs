@@ -23,6 +23,7 @@ mod scalar;
 mod shape;
 mod storage;
 mod store;
+mod stream;
 mod stretch;
 mod strip;
 mod tuning;
@@ -38,6 +39,7 @@ use kernel_ir::abi::BufferArgument;
 use kernel_ir::{AtomicScope, Backing, Form, Inst, Kernel, Op, ResourceId, Type, Value, WAVE_SIZE};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
+use super::Limits;
 use super::facts::Facts;
 use super::program::{Lifetime, Program, Step};
 use super::tally::Tally;
@@ -59,16 +61,18 @@ pub struct Survey {
     tallies: Vec<Tally>,
     neighbours: window::Neighbours,
     may_strip: bool,
-    longest_part: usize,
+    streamed: Vec<ResourceId>,
+    limits: Limits,
 }
 
 impl Survey {
-    pub fn of(kernel: &Kernel, tallies: Vec<Tally>, longest_part: usize) -> Survey {
+    pub fn of(kernel: &Kernel, tallies: Vec<Tally>, limits: Limits) -> Survey {
         Survey {
             tallies,
             neighbours: window::Neighbours::of(kernel),
             may_strip: strip::is_possible(kernel),
-            longest_part,
+            streamed: stream::candidates(kernel),
+            limits,
         }
     }
 }
@@ -232,10 +236,11 @@ if next[0]==count[0]{{next=workgroup_id(group,count)}}
 }}
 {merges}Some(())"
         ));
+        let fence = if emitter.frame.streams { "finish_streams()" } else { "" };
         _ = writeln!(
             self.text,
             "#[allow(unused,clippy::all,clippy::pedantic)]{features}
-unsafe fn {name}(launch:&Launch,first:u64,end:u64,scratch:*mut u8){{{import}unsafe{{{call};}}}}"
+unsafe fn {name}(launch:&Launch,first:u64,end:u64,scratch:*mut u8){{{import}unsafe{{{call};{fence}}}}}"
         );
         Function {
             scratch_bytes: emitter.frame.scratch_bytes,
@@ -379,7 +384,10 @@ impl Emitter<'_> {
                     for copy in copies {
                         let access = self.access(address, self.kernel.ty(value), copy);
                         self.prefetch(&access, address.index, copy);
-                        self.store_or_hold(access, self.shape(value, copy), copy);
+                        let value = self.shape(value, copy);
+                        if !self.stream(&access, address, &value, copy) {
+                            self.store_or_hold(access, value, copy);
+                        }
                     }
                     Vec::new()
                 }

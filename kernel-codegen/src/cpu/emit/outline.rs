@@ -73,7 +73,8 @@ impl Emitter<'_> {
     }
 
     pub(super) fn statements<S: Statement>(&mut self, mut statements: &[S]) {
-        let (longest, most_whole) = (self.survey.longest_part, MOST_PARTS_WHOLE * self.survey.longest_part);
+        let (longest, most_whole) =
+            (self.survey.limits.longest_part, MOST_PARTS_WHOLE * self.survey.limits.longest_part);
         let measured = if self.size + self.program.body.steps.len() > most_whole { statements } else { &[] };
         let sizes: Vec<usize> = measured.iter().map(|statement| statement.size(self.program)).collect();
         // A long statement is cut inside, and so leaves little here.

@@ -67,6 +67,8 @@ pub struct Place {
 pub struct Frame {
     pub prologue: String,
     pub scratch_bytes: u64,
+    /// Whether it may store past the cache.
+    pub streams: bool,
     stack_bytes: u64,
     hoisted: FxHashMap<String, Text>,
     /// By resource, and for a local array by the number of work-items that it is laid out for.

@@ -154,6 +154,23 @@ macro_rules! masked {
                     }
                 }
 
+                /// A store of cells as wide as the lanes, which bypasses the cache if `streams` and if it can.
+                /// Nothing may touch the cells until [`finish_streams`](crate::cpu::generated::finish_streams).
+                #[cfg(target_arch = "x86_64")]
+                pub unsafe fn stream_if$(<$generic: Cell>)?(streams: bool, at: *mut $cell, a: Self) {
+                    use std::arch::x86_64::__m128i;
+                    // A `Vec` is aligned no better than this.
+                    if !streams || !at.cast::<__m128i>().is_aligned() {
+                        return unsafe { Self::store(at, a) };
+                    }
+                    for part in 0..size_of::<Self>() / 16 {
+                        unsafe {
+                            let (to, bits) = (at.cast::<__m128i>().add(part), (&raw const a).cast::<__m128i>().add(part).read());
+                            std::arch::asm!("vmovntdq [{}], {}", in(reg) to, in(xmm_reg) bits, options(nostack, preserves_flags));
+                        }
+                    }
+                }
+
                 /// A store under a mask that is usually full.
                 pub unsafe fn store_masked$(<$generic: Cell>)?(at: *mut $cell, a: Self, mask: Mask<S>) {
                     unsafe { if !S::FREE_MASKS && Mask::all(mask) { Self::store(at, a) } else { Self::store_some(at, a, mask) } }
