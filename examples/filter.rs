@@ -4,6 +4,7 @@ mod common;
 
 use std::time::Instant;
 
+use indicatif::ProgressIterator;
 use kernel_runtime::prelude::*;
 
 use common::{Options, Result};
@@ -96,7 +97,7 @@ fn run(mut options: Options) -> Result {
     let mut before = device.zeros::<[u8; 3]>(width * height)?;
     let mut after = device.buffer(picture.as_raw().as_chunks::<3>().0)?;
     let start = Instant::now();
-    for _ in 0..passes {
+    for _ in (0..passes).progress() {
         std::mem::swap(&mut before, &mut after);
         smooth.launch((width, height), (&before, &after, width, height, strength))?;
     }

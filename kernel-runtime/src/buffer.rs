@@ -16,6 +16,15 @@ use crate::{Device, Element, LaunchError, host_memory};
 ///
 /// Clones and [slices](Self::slice) share the memory, which lives as long as any of them or a queued launch
 /// needs it. Operations on a buffer take effect in the order they were submitted, across threads and queues.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// let buffer = Device::best()?.buffer(&[1_u32, 2, 3, 4])?;
+/// buffer.slice(2..).fill(0)?;
+/// assert_eq!(buffer.to_vec()?, [1, 2, 0, 0]);
+/// assert_eq!(buffer.cast::<[u32; 2]>()?.to_vec()?, [[1, 2], [0, 0]]);
+/// # Ok::<(), LaunchError>(())
+/// ```
 pub struct Buffer<T> {
     allocation: Arc<Allocation>,
     address: u64,

@@ -9,6 +9,15 @@ use crate::turn::Turnstile;
 use crate::{Buffer, Element, GcnTarget, LaunchError, Queue};
 
 /// A handle to a CPU, a GPU, the checker or an emulator. Handles to the same device are equal.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// for device in Device::all() {
+///     println!("{device} has {:?} bytes of its own", device.info().memory);
+/// }
+/// assert_eq!("cpu".parse::<Device>()?, Device::cpu());
+/// # Ok::<(), LaunchError>(())
+/// ```
 #[derive(Clone)]
 pub struct Device(&'static DeviceState<dyn Backend>);
 

@@ -96,6 +96,18 @@ impl LaunchError {
 }
 
 /// An index out of bounds, a bad division or a failed assertion in a kernel.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// #[kernel(workgroup = 4)]
+/// fn clear(x: &mut [u32]) {
+///     x[global_id().x] = 0;
+/// }
+///
+/// let error = clear.launch(3, &mut [1, 2, 3]).unwrap_err();
+/// assert_eq!(error.fault().map(|fault| fault.global_id), Some([3, 0, 0]));
+/// # Ok::<(), LaunchError>(())
+/// ```
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Fault {

@@ -9,6 +9,20 @@ use crate::compiled::Compiled;
 ///
 /// A `usize`, a pair or a triple converts to a grid of that many work-items, rounded up to whole workgroups.
 /// The extra work-items run like the others, so the kernel needs its own `if i < n`.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// #[kernel(workgroup = (8, 8))]
+/// fn count(total: &mut [u32]) {
+///     atomic_add(&mut total[0], 1);
+/// }
+///
+/// let (mut rounded, mut exact) = ([0], [0]);
+/// count.launch((10, 3), &mut rounded)?;
+/// count.launch(Grid::workgroups((10, 3)), &mut exact)?;
+/// assert_eq!((rounded, exact), ([16 * 8], [80 * 24]));
+/// # Ok::<(), LaunchError>(())
+/// ```
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub struct Grid {
     size: [usize; 3],

@@ -15,6 +15,24 @@ use crate::{Device, GcnTarget, Grid, LaunchError, launch};
 /// `#[kernel] fn name(..)` becomes `fn name() -> Kernel<..>`, and both that function and its result are
 /// [`Launchable`]. `Names` only serves error messages; [`erase`](Launchable::erase) drops it, which leaves a
 /// type that you can write, such as `Kernel<(f32, &[f32], &mut [f32])>`.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// #[kernel(workgroup = 1)]
+/// fn add_one(x: &mut [i32]) {
+///     x[0] += 1;
+/// }
+///
+/// #[kernel(workgroup = 1)]
+/// fn negate(x: &mut [i32]) {
+///     x[0] = -x[0];
+/// }
+///
+/// let (steps, mut x): ([Kernel<(&mut [i32],)>; 2], _) = ([add_one.erase(), negate.erase()], [6]);
+/// steps.iter().try_for_each(|step| step.launch(1, &mut x))?;
+/// assert_eq!(x, [-7]);
+/// # Ok::<(), LaunchError>(())
+/// ```
 pub struct Kernel<Parameters, Names = Parameters> {
     pub(crate) code: &'static Compiled,
     signature: PhantomData<fn() -> (Parameters, Names)>,

@@ -2,6 +2,29 @@
 //!
 //! Import the [`prelude`], mark a function `#[kernel]`, and [launch](Launchable::launch) it on host slices or
 //! on the [`Buffer`]s of a [`Device`]. [`lang`] has the names that a kernel's body can call.
+//!
+//! ```
+//! use kernel_runtime::prelude::*;
+//!
+//! #[kernel]
+//! fn saxpy(a: f32, x: &[f32], y: &mut [f32]) {
+//!     let i = global_id().x;
+//!     if i < x.len() {
+//!         y[i] += a * x[i];
+//!     }
+//! }
+//!
+//! let (x, mut y) = (vec![1.0; 1000], vec![0.5; 1000]);
+//! saxpy.launch(x.len(), (2.0, &x, &mut y))?; // in place, on every core
+//!
+//! let device = Device::best()?; // a GPU if there is one
+//! let args = (2.0, device.buffer(&x)?, device.buffer(&y)?);
+//! saxpy.launch(x.len(), &args)?;
+//! assert_eq!(args.2.to_vec()?, [4.5; 1000]);
+//! # Ok::<(), LaunchError>(())
+//! ```
+
+#![warn(missing_docs)]
 
 #[cfg(not(all(target_pointer_width = "64", target_endian = "little")))]
 compile_error!("kernels share their data's layout with the host, which must be 64-bit and little-endian");
@@ -74,3 +97,7 @@ struct LanguageReference;
 #[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Tutorial;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/launching.md")]
+struct Launching;

@@ -18,6 +18,23 @@ use crate::{Device, Grid, LaunchError, Launchable, launch};
 ///
 /// After a fault the later launches are skipped. Reading what they, or the faulting launch, would have
 /// written gives the fault, until [`finish`](Self::finish) returns it. Dropping a queue waits for it.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// #[kernel(workgroup = 2)]
+/// fn double(x: &mut [u32]) {
+///     x[global_id().x] *= 2;
+/// }
+///
+/// let device = Device::best()?;
+/// let (queue, x) = (device.queue(), device.buffer(&[1, 3])?);
+/// for _ in 0..10 {
+///     queue.launch(double, 2, &x)?;
+/// }
+/// queue.finish()?;
+/// assert_eq!(x.to_vec()?, [1024, 3072]);
+/// # Ok::<(), LaunchError>(())
+/// ```
 pub struct Queue {
     device: Device,
     pub(crate) timeline: Arc<Timeline>,

@@ -33,14 +33,19 @@ use crate::{Device, DeviceInfo, LaunchError};
 /// environment, as for [`Device::checker`].
 ///
 /// ```
+/// # use kernel_runtime::prelude::*;
 /// use kernel_runtime::check::Checker;
 ///
-/// let checker = Checker::new().seed(7).follow([5, 0, 0]).profile();
-/// let device = checker.device();
-/// // kernel.on(&device).launch(..)?;
-/// for trace in checker.take_traces() {
-///     println!("{trace}");
+/// #[kernel(workgroup = 8)]
+/// fn square(x: &mut [u32]) {
+///     let i = global_id().x;
+///     x[i] *= x[i];
 /// }
+///
+/// let checker = Checker::new().seed(7).follow([5, 0, 0]);
+/// square.on(&checker.device()).launch(8, &mut [3; 8])?;
+/// assert!(checker.take_traces()[0].to_string().contains("write x[5] = 9"));
+/// # Ok::<(), LaunchError>(())
 /// ```
 #[derive(Clone, Debug, Default)]
 pub struct Checker {

@@ -26,6 +26,22 @@ use crate::Element;
 ///
 /// Each call, after helpers are inlined, is an allocation of its own, so a call inside a loop is a compile
 /// error. A workgroup has 48 KiB in all. Put a [`barrier`] between one work-item's store and another's load.
+///
+/// ```
+/// # use kernel_runtime::prelude::*;
+/// #[kernel(workgroup = 4)]
+/// fn reverse(x: &mut [u32]) {
+///     let (cells, t) = (shared::<[u32; 4]>(), local_index());
+///     cells[t] = x[t];
+///     barrier();
+///     x[t] = cells[3 - t];
+/// }
+///
+/// let mut x = [1, 2, 3, 4];
+/// reverse.launch(4, &mut x)?;
+/// assert_eq!(x, [4, 3, 2, 1]);
+/// # Ok::<(), LaunchError>(())
+/// ```
 #[track_caller]
 pub fn shared<'workgroup, T: Element>() -> &'workgroup mut T {
     kernel_only("shared")
