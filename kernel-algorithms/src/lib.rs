@@ -15,6 +15,7 @@
 //! ```
 
 #![forbid(unsafe_code)]
+#![warn(missing_docs)]
 
 mod compact;
 mod fft;
@@ -83,3 +84,7 @@ macro_rules! with_bits {
 }
 
 use with_bits;
+
+#[cfg(doctest)]
+#[doc = include_str!("../../docs/algorithms.md")]
+struct Manual;
