@@ -7,7 +7,7 @@ use std::error::Error;
 use std::process::Command;
 use std::time::Instant;
 
-use kernel_algorithms::{Fft, inclusive_scan, reduce, sort};
+use kernel_algorithms::{Fft, inclusive_scan, reduce, sort, sort_pairs};
 use kernel_runtime::prelude::*;
 use rayon::prelude::*;
 use rustfft::FftPlanner;
@@ -94,10 +94,10 @@ fn main() -> Result<()> {
     assert_eq!(reduce(Sum, &input)?, sum);
     let share = len.div_ceil(rayon::current_num_threads());
     // A GPU has other peers.
-    let copied = if device.is_gpu() { 0 } else { len };
+    let on_host = if device.is_gpu() { 0 } else { len };
     let [copy, reduced, scanned] = time_in_turns([
         &mut || {
-            let shares = host[..copied].par_chunks_mut(share).zip(x.par_chunks(share));
+            let shares = host[..on_host].par_chunks_mut(share).zip(x.par_chunks(share));
             shares.for_each(|(to, from)| to.copy_from_slice(from));
             Ok(())
         },
@@ -118,6 +118,23 @@ fn main() -> Result<()> {
     let ours = time(|| Ok(out.copy_from(&input)?), |()| Ok(sort(&out)?))?;
     assert!(out.to_vec()? == host);
     row("sort", ours, ["par_sort_unstable", "CUB"], rayon);
+
+    // Each value is its key's complement, so that the check needs no stable sort.
+    let complements: Vec<u32> = x.iter().map(|key| !key).collect();
+    let values = device.buffer(&complements)?;
+    let rayon = time(
+        || Ok(x[..on_host].iter().map(|&key| (key, !key)).collect::<Vec<_>>()),
+        |pairs| {
+            pairs.par_sort_by_key(|pair| pair.0);
+            Ok(())
+        },
+    )?;
+    let ours = time(
+        || Ok(out.copy_from(&input).and(values.write(&complements))?),
+        |()| Ok(sort_pairs(&out, &values)?),
+    )?;
+    assert!(out.to_vec()? == host && values.to_vec()?.iter().zip(&host).all(|(value, key)| *value == !key));
+    row("pairs", ours, ["par_sort_by_key", "CUB"], rayon);
 
     let signals: Vec<Complex<f32>> =
         (0..points).map(|_| Complex::new(rng.f32() - 0.5, rng.f32() - 0.5)).collect();

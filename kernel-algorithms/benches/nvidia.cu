@@ -65,6 +65,10 @@ int main(int, char **arguments) {
     report_cub("sort", runs, [&](void *scratch, size_t &bytes) {
         return cub::DeviceRadixSort::SortKeys(scratch, bytes, x, out, n);
     });
+    unsigned *values = allocate<unsigned>(n), *moved_values = allocate<unsigned>(n);
+    report_cub("pairs", runs, [&](void *scratch, size_t &bytes) {
+        return cub::DeviceRadixSort::SortPairs(scratch, bytes, x, out, values, moved_values, n);
+    });
 
     cufftHandle plan;
     check(cufftPlan1d(&plan, length, CUFFT_C2C, points / length));
