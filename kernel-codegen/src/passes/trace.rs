@@ -112,10 +112,16 @@ optimisations! {
     FieldShuffled,
     /// A column is read from a transposed square.
     ColumnTransposed,
+    /// Columns are collected, and stored as a transposed square.
+    ColumnStored,
     /// Runs that start anywhere are read from a transposed square.
     RunTransposed,
     /// A gather tries two neighbouring vectors first.
     GatherNear,
+    /// A scatter tries two neighbouring vectors first.
+    ScatterNear,
+    /// A gather from a small table is a shuffle.
+    TableShuffled,
     /// Strided stores became whole vectors.
     StoresInterleaved,
     /// A large output bypasses the cache.

@@ -99,7 +99,9 @@ macro_rules! updates {
         pub unsafe fn $name(cell: *mut $bits, order: Ordering, new: impl Fn($bits) -> $bits) -> $bits {
             // SAFETY: the caller's promise.
             let cell = unsafe { <$atomic>::from_ptr(cell) };
-            let (Ok(old) | Err(old)) = cell.fetch_update(order, Ordering::Relaxed, |old| Some(new(old)));
+            // A relaxed update that changes nothing is a load, and leaves the cache line shared.
+            let change = |old| Some(new(old)).filter(|&new| new != old || order != Ordering::Relaxed);
+            let (Ok(old) | Err(old)) = cell.fetch_update(order, Ordering::Relaxed, change);
             old
         }
     )*};

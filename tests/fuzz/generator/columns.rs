@@ -14,7 +14,7 @@ impl Generator {
         self.declare(&name, ty, Level::Varying, false);
     }
 
-    /// Writes a shared tile by rows and reads it by columns.
+    /// Writes a shared tile by rows and reads it by columns, or the other way round.
     pub(super) fn transposed_tile(&mut self) {
         let (name, tile, ty) = (self.name("v"), self.name("tile"), self.ty());
         let side = self.workgroup[0].max(self.workgroup[1] * self.workgroup[2]);
@@ -24,9 +24,11 @@ impl Generator {
         }
         let (row, value) =
             ("local_id().z * workgroup_size().y + local_id().y", self.value(ty, Level::Varying));
-        self.line(format!("{tile}[{row}][local_id().x] = {value};"));
+        let mut places = [format!("{tile}[{row}][local_id().x]"), format!("{tile}[local_id().x][{row}]")];
+        self.rng.shuffle(&mut places);
+        self.line(format!("{} = {value};", places[0]));
         self.barrier();
-        self.line(format!("let {name} = {tile}[local_id().x][{row}];"));
+        self.line(format!("let {name} = {};", places[1]));
         self.declare(&name, ty, Level::Varying, false);
     }
 

@@ -29,8 +29,15 @@ impl Generator {
         let input = self.walked_buffer(Kind::Input, ty, source.max);
         let mut body =
             format!("{total} = {total} * {} + {input}[{}];", ty.literal(&mut self.rng), source.text);
-        if self.one_in(3) {
-            let own = Index::new("i", self.work_items() - 1).scaled_plus(rounds.max, &counter);
+        if self.one_in(2) {
+            let mut own = Index::new("i", self.work_items() - 1).scaled_plus(rounds.max, &counter);
+            if self.rng.bool() {
+                let pitch = self.pitch(rounds.max);
+                own = Index::new(
+                    format!("i * {} + {k}", pitch.text),
+                    (self.work_items() - 1) * pitch.max + counter.max,
+                );
+            }
             body += &format!(" {}[{}] = {total};", self.walked_buffer(Kind::Output, ty, own.max), own.text);
         }
         if self.one_in(5) {

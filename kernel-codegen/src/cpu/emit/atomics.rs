@@ -1,9 +1,12 @@
 //! Atomics. A workgroup has one thread, so only those on buffers need the CPU's own.
 
+use std::ops::Range;
+
 use kernel_ir::BinaryOp::{self, Add, And, Or, Xor};
-use kernel_ir::{Atomic, AtomicOrder, Op, Type, eval};
+use kernel_ir::{AddrSpace, Atomic, AtomicOrder, Op, Type, Value, eval};
 
 use super::arithmetic::Narrow;
+use super::control::{Carry, carry_of};
 use super::memory::Access;
 use super::shape::{Scalar, Shape, vector_name};
 use super::storage::Place;
@@ -52,6 +55,7 @@ impl Emitter<'_> {
             mask: Shape::truth(true),
             certain: true,
             follows_ids: false,
+            highest: 0,
         };
         let (own, shared) = (access(place.clone()).cell(ty, "i"), access(buffer).cell(ty, "i"));
         let identity = scalar::literal(ty, eval::identity(op, ty));
@@ -62,6 +66,75 @@ impl Emitter<'_> {
         );
         self.tables.insert(resource, Table { place, in_use });
         statement
+    }
+
+    /// Writes an integer update if each vector's lanes agree on the cell, and so can combine their operands first.
+    /// Returns the old values, which are none unless `is_used`.
+    pub(super) fn atomic_for_all(
+        &mut self,
+        op: &Op,
+        atomic: Atomic,
+        ty: Type,
+        is_used: bool,
+    ) -> Option<Vec<Shape>> {
+        let (op, (_, value)) = op.atomic_parts().filter(|_| self.width > 1 && ty.is_integer())?;
+        let (op, copies) = (op.combine().filter(|_| atomic.space != AddrSpace::Private)?, self.masks.len());
+        let together = match carry_of(&self.shapes_of(atomic.address.index)) {
+            Carry::Shared => copies,
+            Carry::Scalars => 1,
+            Carry::Vectors => return None,
+        };
+        let combine = |first| self.combine(op, atomic, value, is_used, first..first + together);
+        Some((0..copies).step_by(together).flat_map(combine).collect())
+    }
+
+    fn combine(
+        &mut self,
+        op: BinaryOp,
+        atomic: Atomic,
+        value: Value,
+        is_used: bool,
+        copies: Range<usize>,
+    ) -> Vec<Shape> {
+        let (ty, masks) = (self.kernel.ty(value), self.masks[copies.clone()].to_vec());
+        self.applied.push(Optimisation::LanesCombined);
+        let (name, total) = (vector_name(ty), self.out.name());
+        emit!(self, "let mut {total}={};", scalar::literal(ty, eval::identity(op, ty)));
+        let mut befores = Vec::new();
+        for (copy, mask) in copies.clone().zip(&masks) {
+            let (operand, mask) = (self.shape(value, copy), self.mask(mask));
+            if op == Add && !is_used {
+                let values = self.vector(&operand, ty, ty);
+                let sum = format!("{name}::sum({name}::select({mask},{values},{name}::splat(0)))");
+                emit!(self, "{total}={ty}::wrapping_add({total},{sum});");
+            } else {
+                let step = format!(
+                    "let(a,b)=({total},{});{total}={};a",
+                    self.lane(&operand, ty),
+                    scalar::binary(op, ty, "a", "b")
+                );
+                befores.push(
+                    self.out
+                        .evaluate(format_args!("{name}::per_lane({mask},#[inline(always)]|l|{{{step}}})")),
+                );
+            }
+        }
+        let access = self.access(atomic.address, ty, copies.start);
+        if access.place.own_bytes.is_none() {
+            self.count_combined(copies.len());
+        }
+        // What is left is the update of one work-item.
+        let any = self.any(&masks).unwrap_or("true".into());
+        let width = std::mem::replace(&mut self.width, 1);
+        let update = self.scoped(|this| {
+            let operands = [Shape::Scalar(Scalar::named(total))];
+            let old = this.tally_or_update(Update::Combine(op), &access, &operands, atomic, is_used);
+            old.map_or("0".into(), |old| this.lane(&old, ty))
+        });
+        self.width = width;
+        let old = Shape::Scalar(Scalar::named(self.out.evaluate(format_args!("if {any}{update}else{{0}}"))));
+        let olds = befores.into_iter().filter(|_| is_used);
+        olds.map(|before| self.binary(op, ty, &old, &Shape::opaque(before, ty), Narrow::NEITHER)).collect()
     }
 
     /// Returns the old values, if `is_used`.
@@ -83,12 +156,23 @@ impl Emitter<'_> {
         };
         let operands: Vec<Shape> = operands.iter().map(|&value| self.shape(value, copy)).collect();
         let access = self.access(atomic.address, ty, copy);
+        self.tally_or_update(update, &access, &operands, atomic, is_used)
+    }
+
+    fn tally_or_update(
+        &mut self,
+        update: Update,
+        access: &Access,
+        operands: &[Shape],
+        atomic: Atomic,
+        is_used: bool,
+    ) -> Option<Shape> {
         let Some(Table { place, in_use }) = self.tables.get(&atomic.address.resource).cloned() else {
-            return self.update(update, &access, &operands, atomic.order, is_used);
+            return self.update(update, access, operands, atomic.order, is_used);
         };
         let [direct, tallied] = [access.place.clone(), place].map(|place| {
             self.out.open();
-            self.update(update, &Access { place, ..access.clone() }, &operands, atomic.order, false);
+            self.update(update, &Access { place, ..access.clone() }, operands, atomic.order, false);
             self.out.close()
         });
         emit!(self, "if {in_use}{{{tallied}}}else{{{direct}}}");
@@ -123,34 +207,6 @@ impl Emitter<'_> {
                 let new = self.binary(op, ty, &old, &operands[0], Narrow::NEITHER);
                 self.store(access, &new);
                 Some(old)
-            }
-            // The lanes combine their operands first, and then make one update.
-            (Update::Combine(op), Shape::Scalar(index)) if ty.is_integer() => {
-                self.applied.push(Optimisation::LanesCombined);
-                let (name, mask) = (vector_name(ty), self.mask(&access.mask));
-                let identity = scalar::literal(ty, eval::identity(op, ty));
-                let (total, before) = (self.out.name(), self.out.declare());
-                if op == Add && !is_used {
-                    let values = self.vector(&operands[0], ty, ty);
-                    emit!(
-                        self,
-                        "{before}=();let {total}={name}::sum({name}::select({mask},{values},{name}::splat(0)));"
-                    );
-                } else {
-                    let value = self.lane(&operands[0], ty);
-                    let step =
-                        format!("let(a,b)=({total},{value});{total}={};a", scalar::binary(op, ty, "a", "b"));
-                    emit!(
-                        self,
-                        "let mut {total}={identity};{before}={name}::per_lane({mask},#[inline(always)]|l|{{{step}}});"
-                    );
-                }
-                let any = self.any(std::slice::from_ref(&access.mask)).unwrap_or("true".into());
-                let text = apply(&index.text, &[total.to_string()]);
-                let old = Scalar::named(self.out.evaluate(format_args!("if {any}{{{text}}}else{{0}}")));
-                is_used.then(|| {
-                    self.binary(op, ty, &Shape::Scalar(old), &Shape::opaque(before, ty), Narrow::NEITHER)
-                })
             }
             _ => {
                 let operands: Vec<String> = operands.iter().map(|shape| self.lane(shape, ty)).collect();

@@ -56,8 +56,12 @@ impl Emitter<'_> {
 
     pub(super) fn store_or_hold(&mut self, access: Access, value: Shape, copy: usize) {
         self.release_for(&access, copy);
-        let is_strided =
-            |index: &Affine| index.stride().is_some_and(|stride| (2..=MOST_FIELDS).contains(&stride));
+        let is_strided = |index: &Affine| match index.stride() {
+            Some(2..=MOST_FIELDS) => true,
+            // These take only a few rounds of zips.
+            Some(16 | 32) => access.ty.bytes() <= 4,
+            _ => false,
+        };
         match access.index.clone() {
             Shape::Affine(index) if is_strided(&index) => self.held.push(Held { copy, access, index, value }),
             _ => self.store(&access, &value),

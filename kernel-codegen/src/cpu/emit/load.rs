@@ -1,7 +1,7 @@
 //! Loads.
 
 use kernel_ir::BinaryOp::Add;
-use kernel_ir::{Address, Type};
+use kernel_ir::{Address, Form, Type};
 
 use super::Emitter;
 use super::chunks::{Chunk, cover};
@@ -104,6 +104,9 @@ impl Emitter<'_> {
     }
 
     fn gather(&mut self, access: &Access) -> String {
+        if let Some(looked_up) = self.look_up(access) {
+            return looked_up;
+        }
         let (name, mask, cell) =
             (vector_name(access.bits()), self.lane_by_lane(access), access.ty.unsigned());
         let Shape::Vector(vector) = &access.index else {
@@ -127,24 +130,36 @@ impl Emitter<'_> {
         };
         let base = format!("{} as *mut {cell}", access.place.pointer);
         let is_near = access.follows_ids && !self.cold;
-        if is_near && access.place.buffer_bytes.is_some() {
+        let needs_len = access.place.buffer_bytes.is_some() && vector.lanes != Type::U32;
+        let has_use_for_len = is_near || cell.bytes() < 4 && !self.cold;
+        let Some(len) = self.cells(access).filter(|_| needs_len || has_use_for_len) else {
+            return format!(
+                "{name}::gather({base},{},{mask})",
+                self.vector(&access.index, Type::U64, Type::U32)
+            );
+        };
+        if is_near {
             self.applied.push(Optimisation::GatherNear);
         }
-        match &access.place.buffer_bytes {
-            Some(bytes) if is_near || vector.lanes != Type::U32 => {
-                let (len, index) = (
-                    self.hoist(format!("{bytes}/{}", cell.bytes())),
-                    self.vector(&access.index, Type::U64, Type::U64),
-                );
-                format!(
-                    "{name}::gather_{}({base},{len},{index},{mask})",
-                    if is_near { "near" } else { "far" }
-                )
-            }
-            _ => {
-                format!("{name}::gather({base},{},{mask})", self.vector(&access.index, Type::U64, Type::U32))
-            }
+        let (reach, index) =
+            (if is_near { "near" } else { "far" }, self.vector(&access.index, Type::U64, Type::U64));
+        format!("{name}::gather_{reach}({base},{len},{index},{mask})")
+    }
+
+    /// A gather from a table that fits in four registers.
+    fn look_up(&mut self, access: &Access) -> Option<String> {
+        const TABLE_BYTES: i128 = 256;
+        let cell = i128::from(access.ty.bytes());
+        let is_small = access.highest < TABLE_BYTES / cell
+            || access.place.fixed_bytes.is_some_and(|bytes| i128::from(bytes) <= TABLE_BYTES);
+        if !is_small || self.form != Form::Avx512 || cell > 4 || self.cold {
+            return None;
         }
+        let (len, index) = (self.cells(access)?, self.vector(&access.index, Type::U64, Type::U32));
+        self.applied.push(Optimisation::TableShuffled);
+        self.count_shuffled(4);
+        let (pointer, mask) = (&access.place.pointer, self.mask(&access.mask));
+        Some(format!("U32::look_up({pointer} as *mut {},{len},{index},{mask})", access.ty.unsigned()))
     }
 
     fn load_pattern(&mut self, access: &Access, index: &Affine) -> String {
@@ -165,6 +180,7 @@ impl Emitter<'_> {
             return self.gather(access);
         };
         if chunks.len() > 1 {
+            self.count_shuffled(chunks.len());
             self.applied.push(Optimisation::LoadShuffled);
         }
         let shuffled = self.scoped(|this| {

@@ -11,6 +11,7 @@ use super::arithmetic::Narrow;
 use super::scalar::rust_type;
 use super::shape::{Affine, Shape, lanes_of, vector_name};
 use super::storage::Place;
+use super::writer::Text;
 use crate::passes::Optimisation;
 
 /// An access by one vector of work-items.
@@ -25,6 +26,8 @@ pub struct Access {
     pub certain: bool,
     /// Whether the index is computed from ids alone, so that neighbours are likely to be near each other.
     pub follows_ids: bool,
+    /// The greatest index that an active lane may have.
+    pub highest: i128,
 }
 
 impl Access {
@@ -48,7 +51,7 @@ impl Emitter<'_> {
         let (index_ty, id) = (self.kernel.ty(address.index), address.resource);
         let (index, lanes) = (self.shape(address.index, copy), self.lanes(address.index));
         let mut index = self.cast(&index, index_ty, lanes, Type::U64, lanes);
-        let place = if self.kernel.resource(id).space() == AddrSpace::Private {
+        let place = if self.is_private(address) {
             // A cell's work-items are neighbours, so that a uniform index gives a contiguous access.
             let (items, item) = self.local_layout(id, copy);
             let narrow = Narrow { operands: false, result: true };
@@ -64,7 +67,13 @@ impl Emitter<'_> {
             self.shapes_of(address.index).iter().all(|other| *other == index) && index.scalar().is_some();
         let certain = self.masks.len() == 1 || is_common || self.any(std::slice::from_ref(&mask)).is_none();
         let follows_ids = matches!(index, Shape::Vector(_)) && self.follows_ids(address.index, copy, &mut 24);
-        Access { place, index, ty, mask, certain, follows_ids }
+
+        let highest = if self.is_private(address) { i128::MAX } else { self.facts.range(address.index).hi };
+        Access { place, index, ty, mask, certain, follows_ids, highest }
+    }
+
+    pub(super) fn is_private(&self, address: Address) -> bool {
+        self.kernel.resource(address.resource).space() == AddrSpace::Private
     }
 
     fn follows_ids(&self, value: Value, copy: usize, budget: &mut u32) -> bool {
@@ -80,6 +89,15 @@ impl Emitter<'_> {
         let mut follows = true;
         op.for_each_operand(|operand| follows = follows && self.follows_ids(operand, copy, budget));
         follows
+    }
+
+    /// The number of cells in the memory of an access, if that is a buffer or an array.
+    pub(super) fn cells(&mut self, access: &Access) -> Option<Text> {
+        let cell = u64::from(access.ty.bytes());
+        match (&access.place.buffer_bytes, access.place.fixed_bytes) {
+            (Some(bytes), _) => Some(self.hoist(format!("{bytes}/{cell}"))),
+            (_, bytes) => Some((bytes? / cell).to_string().into()),
+        }
     }
 
     /// Evaluates `expression`, which may need statements, in a scope of its own.

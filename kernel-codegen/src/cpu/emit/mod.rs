@@ -44,6 +44,7 @@ use super::facts::Facts;
 use super::program::{Lifetime, Program, Step};
 use super::tally::Tally;
 use crate::analysis::Spread;
+use crate::analysis::loops::coordinates;
 use crate::passes::Optimisation;
 use control::{Body, Carry};
 use shape::{Mask, Scalar, Shape, lanes_of};
@@ -60,6 +61,8 @@ const MOST_DUPLICATED: usize = 1500;
 pub struct Survey {
     tallies: Vec<Tally>,
     neighbours: window::Neighbours,
+    /// Whether work-items may signal to each other.
+    coordinates: bool,
     may_strip: bool,
     streamed: Vec<ResourceId>,
     limits: Limits,
@@ -70,6 +73,7 @@ impl Survey {
         Survey {
             tallies,
             neighbours: window::Neighbours::of(kernel),
+            coordinates: coordinates(&kernel.body),
             may_strip: strip::is_possible(kernel),
             streamed: stream::candidates(kernel),
             limits,
@@ -385,7 +389,9 @@ impl Emitter<'_> {
                         let access = self.access(address, self.kernel.ty(value), copy);
                         self.prefetch(&access, address.index, copy);
                         let value = self.shape(value, copy);
-                        if !self.stream(&access, address, &value, copy) {
+                        if !self.stream(&access, address, &value, copy)
+                            && self.store_column(&access, address, &value, copy).is_none()
+                        {
                             self.store_or_hold(access, value, copy);
                         }
                     }
@@ -394,7 +400,10 @@ impl Emitter<'_> {
                 (.., Some(atomic)) => {
                     let ty = if let Op::AtomicStore(_, value) = op { self.kernel.ty(*value) } else { ty };
                     let is_used = inst.results.iter().any(|result| self.uses[result.index()] > 0);
-                    copies.flat_map(|copy| self.atomic(op, atomic, ty, is_used, copy)).collect()
+                    match self.atomic_for_all(op, atomic, ty, is_used) {
+                        Some(olds) => olds,
+                        None => copies.flat_map(|copy| self.atomic(op, atomic, ty, is_used, copy)).collect(),
+                    }
                 }
                 _ => copies.map(|copy| self.arithmetic(inst, copy)).collect(),
             },

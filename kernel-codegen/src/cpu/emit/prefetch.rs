@@ -11,7 +11,7 @@ use crate::passes::Optimisation;
 
 const CACHE_LINE: u64 = 64;
 /// Hardware follows a few ascending streams, but not one for each row of a workgroup this tall.
-const TALL: u32 = 8;
+pub const TALL: u32 = 8;
 
 impl Emitter<'_> {
     pub(super) fn prefetch(&mut self, access: &Access, index: Value, copy: usize) {

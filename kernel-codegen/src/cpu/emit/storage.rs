@@ -56,6 +56,8 @@ pub struct Place {
     /// The size of an array that only this thread uses. It has a vector of padding at each end, so it can be
     /// read and blended without masks.
     pub own_bytes: Option<u64>,
+    /// The size of such an array or of a constant table.
+    pub fixed_bytes: Option<u64>,
     /// Whether other threads may write it meanwhile.
     pub racy: bool,
     /// The size of a buffer. Every other place is so small that its indices fit in 32 bits.
@@ -106,6 +108,7 @@ impl Emitter<'_> {
         Place {
             pointer: self.hoist(format!("{start}.add({padding})")),
             own_bytes: Some(bytes),
+            fixed_bytes: Some(bytes),
             racy: false,
             buffer_bytes: None,
         }
@@ -116,7 +119,8 @@ impl Emitter<'_> {
         if let Some(place) = self.frame.places.get(&(id, items)) {
             return place.clone();
         }
-        let constant = |pointer| Place { pointer, own_bytes: None, racy: false, buffer_bytes: None };
+        let constant =
+            |pointer| Place { pointer, own_bytes: None, fixed_bytes: None, racy: false, buffer_bytes: None };
         let place = match &self.kernel.resource(id).backing {
             &Backing::Buffer { param, writable } => {
                 let (address, len) = (self.argument(param, 0, "u64"), self.len(id));
@@ -136,7 +140,7 @@ impl Emitter<'_> {
             }
             Backing::Table(bytes) => {
                 let pointer = self.constants.table(id, bytes);
-                constant(self.hoist(pointer))
+                Place { fixed_bytes: Some(bytes.len() as u64), ..constant(self.hoist(pointer)) }
             }
         };
         self.frame.places.insert((id, items), place.clone());

@@ -8,6 +8,7 @@ use super::chunks::{Chunk, cover};
 use super::memory::Access;
 use super::shape::{Affine, Shape, vector_name};
 use super::writer::{Text, emit};
+use crate::passes::Optimisation;
 
 impl Emitter<'_> {
     pub(super) fn store(&mut self, access: &Access, value: &Shape) {
@@ -32,6 +33,18 @@ impl Emitter<'_> {
                     self.scoped(|this| this.statement(|this| this.store(&access.at(&guess.shape), value)));
                 let otherwise = self.rarely(|this| this.statement(|this| this.scatter(access, value)));
                 emit!(self, "if {}{usual}else{otherwise}", guess.when);
+            }
+            _ if access.follows_ids && self.form == Form::Avx512 && access.ty.bytes() <= 4 && !self.cold => {
+                self.applied.push(Optimisation::ScatterNear);
+                let (index, bits) =
+                    (self.vector(&access.index, Type::U64, Type::U64), self.bits(value, access.ty));
+                let (pointer, cell, mask) =
+                    (&access.place.pointer, access.ty.unsigned(), self.mask(&access.mask));
+                let scattered = self.scoped(|this| this.statement(|this| this.scatter(access, value)));
+                emit!(
+                    self,
+                    "if !U32::scatter_near({pointer} as *mut {cell},{index},{bits},{mask}){scattered}"
+                );
             }
             _ => self.scatter(access, value),
         }

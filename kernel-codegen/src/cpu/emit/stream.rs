@@ -7,18 +7,15 @@ use super::drift::Motion;
 use super::memory::Access;
 use super::shape::{Shape, vector_name};
 use super::writer::emit;
-use crate::analysis::loops::coordinates;
 use crate::passes::Optimisation;
 
-/// The buffers that only one instruction touches, of a kernel whose work-items never signal to each other.
-/// Nothing that runs before the launch ends can then miss a store that is still on its way.
+/// The resources that only one instruction touches.
 pub fn candidates(kernel: &Kernel) -> Vec<ResourceId> {
     let mut accesses = vec![0; kernel.resources.len()];
     kernel
         .body
         .walk(&mut |inst| inst.op.address().into_iter().for_each(|at| accesses[at.resource.index()] += 1));
-    let is_alone = !coordinates(&kernel.body);
-    (0..accesses.len() as u32).map(ResourceId).filter(|id| is_alone && accesses[id.index()] == 1).collect()
+    (0..accesses.len() as u32).map(ResourceId).filter(|id| accesses[id.index()] == 1).collect()
 }
 
 impl Emitter<'_> {
@@ -29,6 +26,8 @@ impl Emitter<'_> {
         };
         let [row, ..] = self.kernel.workgroup;
         let suits = matches!(self.form, Form::Avx512 | Form::Avx2)
+            // Then nothing within the launch can miss a store that is still on its way.
+            && !self.survey.coordinates
             && self.survey.streamed.contains(&at.resource)
             && access.mask.is_true()
             && access.ty.bytes() >= 4

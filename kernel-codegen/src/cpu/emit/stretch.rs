@@ -66,7 +66,8 @@ impl Emitter<'_> {
         (self.items, self.cold) = outer;
         (self.width, self.masks) = (1, vec![Shape::truth(true)]);
         self.applied.drain(..).for_each(fired);
-        emit!(self, "{{{}{text}}}", std::mem::take(&mut self.windows).setup);
+        let Windows { setup, ending, .. } = std::mem::take(&mut self.windows);
+        emit!(self, "{{{setup}{{{text}}}{ending}}}");
     }
 
     /// Whether vectors follow the rows of a workgroup whose width does not suit them.

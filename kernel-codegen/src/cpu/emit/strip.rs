@@ -8,12 +8,13 @@ use kernel_ir::BinaryOp::{Add, CmpLt};
 use kernel_ir::{AddrSpace, Axis, Inst, Kernel, Op, Type};
 
 use super::arithmetic::Narrow;
+use super::prefetch::TALL;
 use super::shape::{Scalar, Shape};
 use super::stretch::Items;
 use super::tuning::{self, Cost};
 use super::writer::emit;
 use super::{Emitter, WORKGROUP_ID};
-use crate::analysis::loops::{coordinates, is_loop};
+use crate::analysis::loops::is_loop;
 use crate::cpu::program::Lifetime;
 use crate::passes::Optimisation;
 
@@ -22,7 +23,7 @@ const MOST_COLUMNS: u32 = 2048;
 /// Tiles of a single row are no wider than this or than the workgroup, so that a small grid is still shared out.
 const SHARED_TILE: u32 = 64;
 
-/// Whether the work-items neither work together nor know their workgroup's place along x.
+/// Whether the work-items share no memory and no barrier, and do not know their workgroup's place along x.
 pub fn is_possible(kernel: &Kernel) -> bool {
     let tells = |op: &Op| match op {
         Op::LocalId(Axis::X) | Op::WorkgroupId(Axis::X) | Op::LocalIndex | Op::LaneId | Op::WaveId => true,
@@ -31,7 +32,7 @@ pub fn is_possible(kernel: &Kernel) -> bool {
                 || op.address().is_some_and(|at| kernel.resource(at.resource).space() == AddrSpace::Group)
         }
     };
-    !kernel.body.any(&tells) && !coordinates(&kernel.body)
+    !kernel.body.any(&tells)
 }
 
 impl Emitter<'_> {
@@ -42,11 +43,13 @@ impl Emitter<'_> {
         let (rows, loops) = (volume / columns, insts.iter().any(|inst| inst.any(&is_loop)));
         let fits = columns.is_multiple_of(width) && volume >= SHARED_TILE;
         let is_possible = self.survey.may_strip
+            && !self.survey.coordinates
             && self.program.stretches.len() == 1
             && self.kernel.resources.iter().zip(self.lifetimes).all(|(array, &lifetime)| {
                 array.space() != AddrSpace::Private || lifetime == Lifetime::Stretch
             });
-        if !is_possible || width == 1 || fits && rows == 1 {
+        // Hardware reads a few wide rows side by side faster than one after another.
+        if !is_possible || width == 1 || fits && (rows == 1 || rows < TALL && columns >= SHARED_TILE) {
             return None;
         }
         let vectors = if rows > 1 { rows } else { columns.next_power_of_two().max(SHARED_TILE) / width };

@@ -1,6 +1,6 @@
 //! How a stretch's loop over vectors is shaped. Nothing here affects results.
 
-use kernel_ir::{Inst, Op};
+use kernel_ir::{AddrSpace, Atomic, Inst, Level, Op};
 
 use super::Emitter;
 use crate::cpu::program::size;
@@ -25,6 +25,7 @@ pub struct Cost {
     pub lane_by_lane: f32,
     /// Whether the rows of a workgroup read the same cache lines, and so should run soon after one another.
     pub needs_square: bool,
+    /// Whether a loop has windows for several vectors.
     pub transposes_in_loop: bool,
 }
 
@@ -39,7 +40,7 @@ pub fn plan(emitter: &Emitter, insts: &[Inst], vectors: Option<u32>) -> Plan {
     let Some(vectors) = vectors.filter(|_| emitter.width > 1) else {
         return Plan { copies: 1, unrolled: false };
     };
-    let (mut loops, mut carried, mut slow) = (false, 0, 0);
+    let (mut loops, mut carried, mut slow, mut contends) = (false, 0, 0, false);
     insts.iter().for_each(|inst| {
         inst.walk(&mut |inst| match &inst.op {
             Op::While { init, .. } => {
@@ -48,13 +49,22 @@ pub fn plan(emitter: &Emitter, insts: &[Inst], vectors: Option<u32>) -> Plan {
             }
             Op::Mul(..) | Op::MulAdd(..) | Op::Div(..) | Op::Sqrt(_) | Op::Fast(..) => slow += 1,
             Op::Add(..) | Op::Sub(..) => slow += emitter.kernel.ty(inst.result()).is_float() as usize,
-            _ => {}
+            op => {
+                contends |= op.as_atomic().is_some_and(|Atomic { space, address, .. }| {
+                    let is_one_cell = emitter.facts.is_uniform(address.index, Level::Workgroup);
+                    space == AddrSpace::Global
+                        && is_one_cell
+                        && !emitter.tables.contains_key(&address.resource)
+                })
+            }
         })
     });
     // AVX2 has half as many registers, but its spills cost less than the latency would.
     const REGISTERS: usize = 32;
     let wanted = match (loops, slow) {
         (true, _) => REGISTERS / (2 * carried + 2).max(4),
+        // The vectors then share one atomic.
+        _ if contends && size(insts) < 48 => REGISTERS / 4,
         (false, 10..) if 5 * slow < size(insts) || size(insts) > 100 => 4,
         (false, 10..) => REGISTERS / 4,
         _ => 1,
@@ -86,10 +96,20 @@ impl Emitter<'_> {
         self.cost.lane_by_lane += cycles;
     }
 
-    /// Counts a load's share of a transposition. Rows that are not even end at different times, with columns unread.
-    pub(super) fn count_transposed(&mut self, is_even: bool) {
+    /// Counts a vector that is loaded and shuffled.
+    pub(super) fn count_shuffled(&mut self, vectors: usize) {
+        self.cost.vector += self.weight * vectors as f32 * 1.5;
+    }
+
+    /// Counts an atomic on a buffer that the lanes share, but that each work-item alone would have to run.
+    pub(super) fn count_combined(&mut self, vectors: usize) {
+        self.cost.scalar += self.weight * (vectors as u32 * self.width) as f32 * 8.0;
+    }
+
+    /// Counts an access's share of a transposition. Rows that are not even end at different times, with columns unread.
+    pub(super) fn count_transposed(&mut self, copy: usize, is_even: bool) {
         self.cost.vector += self.weight * self.width as f32 * if is_even { 0.4 } else { 1.0 };
-        self.cost.transposes_in_loop |= self.inner_loops > 0;
+        self.cost.transposes_in_loop |= self.inner_loops > 0 && copy > 0;
     }
 
     /// Counts a round of a loop that carries a float. One work-item at a time, each round waits for the last.

@@ -1,10 +1,10 @@
-//! Loads down a column, as when each work-item has a row of its own.
+//! Loads and stores down a column, as when each work-item has a row of its own.
 //!
 //! If the next columns will be wanted too, a square is transposed into a *window*, which later loads find by a
-//! run-time test. So a wrong guess about what is wanted costs only time.
+//! run-time test. Stores collect in one until they no longer continue it. So a wrong guess about what is wanted costs only time.
 
 use kernel_ir::BinaryOp::{Add, Div, Mul, Rem};
-use kernel_ir::{AddrSpace, Address, Inst, Kernel, ResourceId, Type, Value};
+use kernel_ir::{Address, Inst, Kernel, ResourceId, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
@@ -12,13 +12,13 @@ use super::drift::Motion;
 use super::memory::Access;
 use super::records::MOST_WORDS;
 use super::shape::{Affine, Scalar, Shape};
-use super::writer::Text;
+use super::writer::{Text, emit};
 use crate::analysis::Defs;
 use crate::passes::Optimisation;
 
 /// The size of the runtime's `Window`, at most.
-const WINDOW_BYTES: u32 = 18 * 64;
-/// The most windows of a stretch, which must stay in the first-level cache.
+const WINDOW_BYTES: u32 = 67 * 64;
+/// The most windows of a stretch. More would crowd the first-level cache.
 const MOST_WINDOWS: usize = 16;
 /// The fewest loads that pay for a transposition.
 const FEWEST_USES: u64 = 4;
@@ -67,47 +67,74 @@ type Key = (ResourceId, Value, i128);
 /// The windows of the stretch that is being written.
 #[derive(Default)]
 pub struct Windows {
-    written: Vec<ResourceId>,
+    /// How often the stretch names each resource, and whether it writes it.
+    accesses: FxHashMap<ResourceId, (u32, bool)>,
     /// By the size of a cell as well, and by the vector in flight unless the rows of the workgroup share it.
     pointers: FxHashMap<(Key, u32, Option<usize>), Text>,
-    /// What must run ahead of the stretch.
+    /// What must run ahead of the stretch, and after it.
     pub setup: String,
+    pub ending: String,
 }
 
 impl Windows {
     pub fn of(insts: &[Inst]) -> Windows {
-        let mut written = Vec::new();
-        insts
-            .iter()
-            .for_each(|inst| inst.walk(&mut |inst| written.extend(inst.op.written().map(|at| at.resource))));
-        written.sort_unstable_by_key(|id| id.0);
-        written.dedup();
-        Windows { written, ..Windows::default() }
+        let mut accesses = FxHashMap::<ResourceId, (u32, bool)>::default();
+        let mut note = |inst: &Inst| {
+            if let Some(at) = inst.op.address() {
+                let (count, is_written) = accesses.entry(at.resource).or_default();
+                (*count, *is_written) = (*count + 1, *is_written || inst.op.written().is_some());
+            }
+        };
+        insts.iter().for_each(|inst| inst.walk(&mut note));
+        Windows { accesses, ..Windows::default() }
     }
 }
 
 impl Emitter<'_> {
     /// The bits that a load gives, if they are best taken from a window.
     pub(super) fn load_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
-        let (cell, width) = (access.ty.bytes(), self.width);
-        let is_private = self.kernel.resource(at.resource).space() == AddrSpace::Private;
-        if is_private || access.place.racy || self.windows.written.contains(&at.resource) {
+        if access.place.racy || self.is_private(at) || self.windows.accesses.get(&at.resource)?.1 {
             return None;
         }
-        let index = match &access.index {
-            Shape::Affine(index) => index,
-            Shape::Vector(index) if index.guess.is_none() => return self.load_next_column(access, at, copy),
-            _ => return None,
+        if matches!(&access.index, Shape::Vector(index) if index.guess.is_none()) {
+            return self.load_next_column(access, at, copy);
+        }
+        let cell = access.ty.bytes();
+        let run = self.survey.neighbours.run_of(at, self.width / cell.div_ceil(4))?;
+        let arguments = self.find_window(access, at, &run, copy)?;
+        self.applied.push(Optimisation::ColumnTransposed);
+        Some(format!("Window::{}column({arguments},{})", if cell == 8 { "wide_" } else { "" }, run.behind))
+    }
+
+    /// Writes a store as one into a window, if that is best and nothing could see the delay.
+    pub(super) fn store_column(
+        &mut self,
+        access: &Access,
+        at: Address,
+        value: &Shape,
+        copy: usize,
+    ) -> Option<()> {
+        if self.windows.accesses.get(&at.resource)?.0 > 1 || self.survey.coordinates || access.ty.bytes() > 4
+        {
+            return None;
+        }
+        let run = Run { key: (at.resource, at.index, 0), behind: 0, loads: 1 };
+        let arguments = self.find_window(access, at, &run, copy)?;
+        self.applied.push(Optimisation::ColumnStored);
+        emit!(self, "Window::put({arguments},{},{});", self.bits(value, access.ty), self.mask(&access.mask));
+        Some(())
+    }
+
+    /// The window and the rows of an access, if enough others will use that window.
+    fn find_window(&mut self, access: &Access, at: Address, run: &Run, copy: usize) -> Option<String> {
+        let (Shape::Affine(index), cell, width) = (&access.index, access.ty.bytes(), self.width) else {
+            return None;
         };
-        let stride = row_stride(index, cell)?;
-        let len = match (&access.place.buffer_bytes, access.place.own_bytes) {
-            (Some(bytes), _) => self.hoist(format!("{bytes}/{cell}")),
-            (_, bytes) => (bytes? / u64::from(cell)).to_string().into(),
-        };
-        let columns = width / cell.div_ceil(4);
-        let run = self.survey.neighbours.run_of(at, columns)?;
+        let stride = row_stride(index, cell).filter(|_| !self.is_private(at))?;
+        let len = self.cells(access)?;
+        let is_store = self.windows.accesses[&at.resource].1;
         let mut rounds = |motion| match self.drift(at.index, motion, copy).constant {
-            Some(step @ 1..) => (u64::from(columns) / step).max(1),
+            Some(step @ 1..) if step == 1 || !is_store => (u64::from(width / cell.div_ceil(4)) / step).max(1),
             _ => 1,
         };
         let (in_loop, down_rows) = (rounds(Motion::InnerLoop), rounds(Motion::Rows));
@@ -122,60 +149,59 @@ impl Emitter<'_> {
             return None;
         }
 
-        let window = match down_rows {
-            1 => self.window((run.key, cell, Some(copy)), 1)?.to_string(),
-            _ => {
-                let windows = self.window((run.key, cell, None), row / width)?;
-                let Shape::Affine(items) = self.items[copy].index.clone() else { return None };
-                let first = self.scalar_with(Add, Type::U64, &items.base, items.offsets[0]);
-                let vector = self.scalar_with(Div, Type::U64, &first, width);
-                let slot = self.scalar_with(Rem, Type::U64, &vector, row / width);
-                format!(
-                    "{windows}.add({} as usize)",
-                    self.scalar_with(Mul, Type::U64, &slot, WINDOW_BYTES).text
-                )
-            }
+        let base = format!("{} as *const {}", access.place.pointer, access.ty.unsigned());
+        let stored = is_store.then_some(&*base);
+        let window = if down_rows == 1 {
+            self.count_transposed(copy, true);
+            self.window((run.key, cell, Some(copy)), 1, stored)?.to_string()
+        } else {
+            // Each vector of a row has its own.
+            self.count_transposed(0, true);
+            let windows = self.window((run.key, cell, None), row / width, stored)?;
+            let Shape::Affine(items) = self.items[copy].index.clone() else { return None };
+            let first = self.scalar_with(Add, Type::U64, &items.base, items.offsets[0]);
+            let vector = self.scalar_with(Div, Type::U64, &first, width);
+            let slot = self.scalar_with(Rem, Type::U64, &vector, row / width);
+            format!("{windows}.add({} as usize)", self.scalar_with(Mul, Type::U64, &slot, WINDOW_BYTES).text)
         };
-        self.applied.push(Optimisation::ColumnTransposed);
-        self.count_transposed(true);
         let first = self.scalar_with(Add, Type::U64, &index.base, index.offsets[0]);
         Some(format!(
-            "Window::{}column({window}.cast(),Rows{{base:{} as *const {},len:{len},first:{},stride:{}}},{})",
-            if cell == 8 { "wide_" } else { "" },
-            access.place.pointer,
-            access.ty.unsigned(),
-            first.text,
-            stride.text,
-            run.behind
+            "{window}.cast(),Rows{{base:{base},len:{len},first:{},stride:{}}}",
+            first.text, stride.text
         ))
     }
 
-    /// The same, where each work-item walks on from a place of its own, as along a chain of probes.
+    /// The bits that a load gives where each work-item walks on from a place of its own, as along a chain of probes.
     fn load_next_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
-        let (cell, bytes) = (access.ty.bytes(), access.place.buffer_bytes.as_ref()?);
-        if cell > 4 || self.cold || self.drift(at.index, Motion::InnerLoop, copy).constant != Some(1) {
+        let cell = access.ty.bytes();
+        if cell > 4
+            || access.place.buffer_bytes.is_none()
+            || self.cold
+            || self.drift(at.index, Motion::InnerLoop, copy).constant != Some(1)
+        {
             return None;
         }
-        let window = self.window(((at.resource, at.index, i128::MIN), cell, Some(copy)), 1)?;
+        let window = self.window(((at.resource, at.index, i128::MIN), cell, Some(copy)), 1, None)?;
         self.applied.push(Optimisation::RunTransposed);
-        self.count_transposed(false);
+        self.count_transposed(copy, false);
         Some(format!(
             "Window::next_column({window}.cast(),{} as *const {},{},{},{})",
             access.place.pointer,
             access.ty.unsigned(),
-            self.hoist(format!("{bytes}/{cell}")),
+            self.cells(access)?,
             self.vector(&access.index, Type::U64, Type::U64),
             self.mask(&access.mask)
         ))
     }
 
-    /// The address of `count` windows, unless there are too many.
-    fn window(&mut self, key: (Key, u32, Option<usize>), count: u32) -> Option<Text> {
+    /// The address of `count` windows, unless there are too many. They may collect what is `stored` at a pointer.
+    fn window(&mut self, key: (Key, u32, Option<usize>), count: u32, stored: Option<&str>) -> Option<Text> {
         if !self.windows.pointers.contains_key(&key) && self.windows.pointers.len() < MOST_WINDOWS {
             let pointer = self.allocate((count * WINDOW_BYTES).into(), 0).pointer;
             for number in 0..count {
-                self.windows.setup +=
-                    &format!("Window::clear({pointer}.add({}).cast());", number * WINDOW_BYTES);
+                let window = format!("{pointer}.add({}).cast()", number * WINDOW_BYTES);
+                self.windows.setup += &format!("Window::clear({window});");
+                self.windows.ending.extend(stored.map(|base| format!("Window::flush({window},{base});")));
             }
             self.windows.pointers.insert(key, pointer);
         }

@@ -29,6 +29,8 @@ fn low_halves(lanes: __m256i) -> __m128i {
 // In every `unsafe` block, `self` proves that the CPU has the instructions, and the caller vouches for the cells.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Isa for Avx2 {
+    const GATHERS: bool = true;
+
     inlined! {
         unsafe fn assumed() -> Self {
             unsafe { Avx2::assume_supported() }
@@ -105,9 +107,9 @@ impl Isa for Avx2 {
             unsafe { _mm256_maskstore_epi64(at.cast(), mask.to_vector().into(), lanes.into()) }
         }
 
-        unsafe fn gather(self, base: *const u32, index: Self::u32s, mask: Self::mask32s) -> Option<Self::u32s> {
+        unsafe fn gather<const SCALE: i32>(self, base: *const u32, index: Self::u32s, mask: Self::mask32s) -> Option<Self::u32s> {
             let (mask, index) = (mask.to_vector().into(), index.into());
-            let lanes = unsafe { _mm256_mask_i32gather_epi32::<4>(_mm256_setzero_si256(), base.cast(), index, mask) };
+            let lanes = unsafe { _mm256_mask_i32gather_epi32::<SCALE>(_mm256_setzero_si256(), base.cast(), index, mask) };
             Some(lanes.simd_into(self))
         }
     }

@@ -22,10 +22,20 @@ fn opaque(mut register: __m512i) -> __m512i {
     register
 }
 
+/// The 64 bytes from `start` on of a table of `bytes`, with 0 past its end.
+#[inline]
+#[target_feature(enable = "avx512bw,bmi2")]
+unsafe fn quarter<C>(table: *const C, bytes: usize, start: usize) -> __m512i {
+    let valid = _bzhi_u64(u64::MAX, bytes.saturating_sub(start).min(64) as u32);
+    // SAFETY: the caller vouches for the table.
+    unsafe { _mm512_maskz_loadu_epi8(valid, table.cast::<i8>().wrapping_add(start)) }
+}
+
 // In every `unsafe` block, `self` proves that the CPU has the instructions, and the caller vouches for the cells.
 #[allow(clippy::undocumented_unsafe_blocks)]
 impl Isa for Avx512 {
     const FREE_MASKS: bool = true;
+    const GATHERS: bool = true;
     const COARSE_ESTIMATES: bool = false;
 
     inlined! {
@@ -120,9 +130,41 @@ impl Isa for Avx512 {
             Some(unsafe { if greater { _mm512_range_pd::<GREATER>(a, b) } else { _mm512_range_pd::<LESSER>(a, b) } }.simd_into(self))
         }
 
-        unsafe fn gather(self, base: *const u32, index: Self::u32s, mask: Self::mask32s) -> Option<Self::u32s> {
+        unsafe fn look_up<C: Cell>(self, base: *const C, bytes: usize, index: Self::u32s) -> Option<Self::u32s> {
+            let cell = size_of::<C>() as u32;
+            let kept = u32::MAX >> (32 - 8 * cell);
+            // The number of each byte that a lane wants. Those past the cell are dropped at the end.
+            let wanted: __m512i = ((((index << cell.ilog2()) & 0xff) * 0x0101_0101) | (0x0302_0100 & kept)).into();
+            let lanes: Self::u32s = unsafe {
+                let low = _mm512_permutex2var_epi8(quarter(base, bytes, 0), wanted, quarter(base, bytes, 64));
+                let high = _mm512_permutex2var_epi8(quarter(base, bytes, 128), wanted, quarter(base, bytes, 192));
+                _mm512_mask_blend_epi8(_mm512_movepi8_mask(wanted), low, high).simd_into(self)
+            };
+            Some(lanes & kept)
+        }
+
+        fn spread(self, lanes: Self::u32s, positions: Self::u32s, mask: Self::mask32s) -> Option<[(Self::u32s, Self::mask32s); 2]> {
+            let (positions, mask): (__m512i, _) = (positions.into(), mask.to_bitmask() as u16);
+            unsafe {
+                let next = _mm512_alignr_epi32::<1>(_mm512_set1_epi32(32), positions);
+                if _mm512_cmplt_epu32_mask(positions, next) != u16::MAX {
+                    return None;
+                }
+                let placed = _mm512_reduce_or_epi32(_mm512_maskz_sllv_epi32(mask, _mm512_set1_epi32(1), positions));
+                let early = _mm512_cmplt_epu32_mask(positions, _mm512_set1_epi32(16));
+                let (low, high) = (placed as u16, (placed >> 16) as u16);
+                let low_lanes = _mm512_maskz_expand_epi32(low, _mm512_maskz_compress_epi32(mask, lanes.into()));
+                let high_lanes = _mm512_maskz_expand_epi32(high, _mm512_maskz_compress_epi32(mask & !early, lanes.into()));
+                Some([
+                    (low_lanes.simd_into(self), SimdMask::from_bitmask(self, low.into())),
+                    (high_lanes.simd_into(self), SimdMask::from_bitmask(self, high.into())),
+                ])
+            }
+        }
+
+        unsafe fn gather<const SCALE: i32>(self, base: *const u32, index: Self::u32s, mask: Self::mask32s) -> Option<Self::u32s> {
             let (mask, index) = (mask.to_bitmask() as u16, index.into());
-            let lanes = unsafe { _mm512_mask_i32gather_epi32::<4>(_mm512_setzero_si512(), mask, index, base.cast()) };
+            let lanes = unsafe { _mm512_mask_i32gather_epi32::<SCALE>(_mm512_setzero_si512(), mask, index, base.cast()) };
             Some(lanes.simd_into(self))
         }
     }

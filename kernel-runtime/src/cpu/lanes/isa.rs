@@ -59,6 +59,8 @@ pub trait Isa: Simd {
     const WIDTH: usize = <Self::u32s as SimdBase<Self>>::LEN;
     /// Whether a masked access costs no more than a plain one.
     const FREE_MASKS: bool = false;
+    /// Whether there is an instruction for a gather.
+    const GATHERS: bool = false;
     /// Whether the estimates below need a Newton step to come within 2^-14.
     const COARSE_ESTIMATES: bool = true;
 
@@ -105,8 +107,19 @@ pub trait Isa: Simd {
             None
         }
 
-        /// The hardware's gather at signed indices, if it has one.
-        unsafe fn gather(self, _base: *const u32, _index: Self::u32s, _mask: Self::mask32s) -> Option<Self::u32s> {
+        /// The cells at these indices of a table of at most 256 `bytes`, if a few shuffles give them.
+        unsafe fn look_up<C: Cell>(self, _base: *const C, _bytes: usize, _index: Self::u32s) -> Option<Self::u32s> {
+            None
+        }
+
+        /// The active lanes moved to their `positions` in two vectors, each with a mask of what was placed; if the
+        /// positions ascend and there are instructions for it.
+        fn spread(self, _lanes: Self::u32s, _positions: Self::u32s, _mask: Self::mask32s) -> Option<[(Self::u32s, Self::mask32s); 2]> {
+            None
+        }
+
+        /// The hardware's gather at signed indices, each `SCALE` bytes apart, if it has one.
+        unsafe fn gather<const SCALE: i32>(self, _base: *const u32, _index: Self::u32s, _mask: Self::mask32s) -> Option<Self::u32s> {
             None
         }
     }

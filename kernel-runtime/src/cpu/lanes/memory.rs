@@ -27,16 +27,6 @@ impl<S: Isa> U32<S> {
             unsafe { S::assumed().store_masked(at, a.0[0], mask.0) }
         }
 
-        /// Loads from `base + index`, for indices below 2^32.
-        pub unsafe fn gather<C: Cell>(base: *const C, index: U32<S>, mask: Mask<S>) -> Self {
-            // The hardware's indices are signed.
-            let (middle, signed) = (base.cast::<u32>().wrapping_add(1 << 31), index.0[0] ^ (1 << 31));
-            if size_of::<C>() == 4 && let Some(lanes) = unsafe { S::assumed().gather(middle, signed, mask.0) } {
-                return U32([lanes]);
-            }
-            Self::per_lane(mask, #[inline(always)] |lane| unsafe { read(base, U32::lane(&index, lane).into()) as u32 })
-        }
-
         /// Lane `from[l]` in each lane `l`.
         pub fn permute(a: Self, from: U32<S>) -> Self {
             U32([a.0[0].token().permute(a.0[0], from.0[0])])
@@ -94,10 +84,6 @@ impl<S: Isa> U64<S> {
             each!(2, at, a, mask => unsafe { S::assumed().store_masked_wide(at, a, mask) });
         }
 
-        pub unsafe fn gather(base: *const u64, index: U32<S>, mask: Mask<S>) -> Self {
-            Self::per_lane(mask, #[inline(always)] |lane| unsafe { read(base, U32::lane(&index, lane).into()) })
-        }
-
         pub fn permute(a: Self, from: U32<S>) -> Self {
             let (low, high) = a.0[0].bitcast::<S::u32s>().deinterleave(a.0[1].bitcast::<S::u32s>());
             let (low, high) = (U32::permute(U32([low]), from), U32::permute(U32([high]), from));
@@ -111,12 +97,6 @@ impl<S: Isa> U64<S> {
     }
 }
 
-#[inline(always)]
-unsafe fn read<C: Cell>(base: *const C, index: u64) -> u64 {
-    // SAFETY: the caller vouches for the cell.
-    unsafe { base.wrapping_add(index as usize).read() }.widen()
-}
-
 macro_rules! masked {
     ($name:ident, $cell:ty $(, $generic:ident)?) => {
         // Every `unsafe` block passes the caller's promise on.
@@ -126,32 +106,6 @@ macro_rules! masked {
                 /// A load under a mask that is usually full.
                 pub unsafe fn load_masked$(<$generic: Cell>)?(at: *const $cell, mask: Mask<S>) -> Self {
                     unsafe { if !S::FREE_MASKS && Mask::all(mask) { Self::load(at) } else { Self::load_some(at, mask) } }
-                }
-
-                /// Like `gather`, for any indices below `len`.
-                pub unsafe fn gather_far$(<$generic: Cell>)?(base: *const $cell, len: u64, index: U64<S>, mask: Mask<S>) -> Self {
-                    if len <= u32::MAX.into() {
-                        return unsafe { Self::gather(base, U64::narrow(index), mask) };
-                    }
-                    super::super::scalar::cold();
-                    let index = U64::opaque(index);
-                    Self::per_lane(Mask::opaque(mask), #[inline(always)] |lane| Cell::truncate(unsafe { read(base, U64::lane(&index, lane)) }))
-                }
-
-                /// Like `gather_far`, for indices that are often within two vectors from the first lane's.
-                pub unsafe fn gather_near$(<$generic: Cell>)?(base: *const $cell, len: u64, index: U64<S>, mask: Mask<S>) -> Self {
-                    let (first, width) = (index.0[0][0], S::WIDTH as u32);
-                    unsafe {
-                        let distance = U64::sub(index, U64::splat(first));
-                        let is_near = U64::cmp_lt(distance, U64::splat(2 * u64::from(width)));
-                        if first >= len.saturating_sub(2 * u64::from(width)) || !Mask::all(is_near) {
-                            return Self::gather_far(base, len, index, mask);
-                        }
-                        let (distance, start) = (U64::narrow(distance), base.add(first as usize));
-                        let within = U32::and(distance, U32::splat(width - 1));
-                        let [low, high] = [Self::load(start), Self::load(start.add(S::WIDTH))];
-                        Self::select(U32::cmp_lt(distance, U32::splat(width)), Self::permute(low, within), Self::permute(high, within))
-                    }
                 }
 
                 /// A store of cells as wide as the lanes, which bypasses the cache if `streams` and if it can.

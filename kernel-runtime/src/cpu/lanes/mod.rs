@@ -36,6 +36,7 @@ macro_rules! aliases {
 
 mod convert;
 mod fast;
+mod gather;
 mod isa;
 mod mask;
 mod memory;

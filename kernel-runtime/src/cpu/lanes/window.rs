@@ -1,4 +1,4 @@
-//! Reads the columns of a matrix by transposing a square of it, which costs about as much as two gathers.
+//! Reads and writes the columns of a matrix by transposing a square of it, which costs about as much as two gathers.
 
 use fearless_simd::prelude::*;
 
@@ -10,6 +10,8 @@ use super::vectors::{U32, U64};
 
 /// The width of the widest instruction set.
 const MOST_LANES: usize = 16;
+/// Rows up to this long stay transposed, for a loop that goes over them again.
+const COLUMNS: usize = 64;
 const BYTES_AHEAD: usize = 256;
 
 /// Rows of memory, one for each lane. Lane `l`'s starts at cell `first + l * stride`, which wraps.
@@ -22,9 +24,9 @@ pub struct Rows<C> {
     pub stride: u64,
 }
 
-/// The square that was last transposed. Generated code leaves 18 cache lines for it.
+/// The squares that were last transposed. Generated code leaves 67 cache lines for it.
 pub struct Window<S: Isa> {
-    /// How many of the columns are filled: all or none.
+    /// How many of the columns are filled.
     filled: u64,
     /// Where even rows start.
     first: u64,
@@ -32,7 +34,9 @@ pub struct Window<S: Isa> {
     /// Where uneven rows start, and how many of their columns have been read.
     starts: U32<S>,
     read: u64,
-    columns: [U32<S>; MOST_LANES],
+    /// The rows that are to be stored, a bit for each.
+    active: u32,
+    columns: [U32<S>; COLUMNS],
 }
 
 // Every `unsafe` block passes the caller's promise on: that the window and the `len` cells are valid, and that
@@ -41,7 +45,7 @@ pub struct Window<S: Isa> {
 impl<S: Isa> Window<S> {
     inlined! {
         pub unsafe fn clear(window: *mut Self) {
-            const { assert!(size_of::<Self>() <= 18 * 64) };
+            const { assert!(size_of::<Self>() <= 67 * 64) };
             unsafe { (*window).filled = 0 }
         }
 
@@ -50,10 +54,13 @@ impl<S: Isa> Window<S> {
             let window = unsafe { &mut *window };
             if rows.first.wrapping_sub(window.first) >= window.filled || rows.stride != window.stride {
                 cold();
-                (window.first, window.stride) = (rows.first.wrapping_sub(behind), rows.stride);
+                let is_next = rows.first.wrapping_sub(window.first) == window.filled && rows.stride == window.stride;
+                if !is_next || window.filled == COLUMNS as u64 {
+                    (window.first, window.stride, window.filled) = (rows.first.wrapping_sub(behind), rows.stride, 0);
+                }
                 unsafe { window.fill_evenly(rows.base, rows.len) };
             }
-            window.columns[rows.first.wrapping_sub(window.first) as usize % MOST_LANES]
+            window.columns[rows.first.wrapping_sub(window.first) as usize % COLUMNS]
         }
 
         /// Like `column`, for cells of two words.
@@ -81,14 +88,33 @@ impl<S: Isa> Window<S> {
                     return U32::per_lane(Mask::opaque(mask), cell);
                 }
                 // A call would spill the registers of the loop round this, which is short.
-                (window.starts, window.read) = (starts, 0);
+                (window.starts, window.read, window.filled) = (starts, 0, 0);
                 window.fill(#[inline(always)] |lane| unsafe { U32::load(base.add(U32::lane(&starts, lane) as usize)) });
             }
             window.read += 1;
-            window.columns[(window.read - 1) as usize % MOST_LANES]
+            window.columns[(window.read - 1) as usize % COLUMNS]
         }
 
+        /// Collects a column of the active rows, which reaches memory by the next `flush` at the latest.
+        pub unsafe fn put<C: Cell>(window: *mut Self, rows: Rows<C>, column: U32<S>, mask: Mask<S>) {
+            let window = unsafe { &mut *window };
+            let is_next = rows.first == window.first.wrapping_add(window.filled) && rows.stride == window.stride;
+            if !is_next || window.active != Mask::bits(mask) || window.filled == S::WIDTH as u64 {
+                cold();
+                unsafe { Self::flush(window, rows.base) };
+                (window.first, window.stride, window.active) = (rows.first, rows.stride, Mask::bits(mask));
+            }
+            window.columns[window.filled as usize % COLUMNS] = column;
+            window.filled += 1;
+        }
+
+        /// Appends a square.
         fn fill(&mut self, row: impl Fn(usize) -> U32<S>) {
+            self.columns[self.filled as usize..][..S::WIDTH].copy_from_slice(&Self::transposed(row)[..S::WIDTH]);
+            self.filled += S::WIDTH as u64;
+        }
+
+        fn transposed(row: impl Fn(usize) -> U32<S>) -> [U32<S>; MOST_LANES] {
             let (width, mut vectors) = (S::WIDTH, [row(0); MOST_LANES]);
             for (lane, vector) in vectors[..width].iter_mut().enumerate().skip(1) {
                 *vector = row(lane);
@@ -100,14 +126,43 @@ impl<S: Isa> Window<S> {
                     vectors[2 * pair + 1] = U32::zip_high(before[pair], before[pair + width / 2]);
                 }
             }
-            self.columns[..width].copy_from_slice(&vectors[..width]);
-            self.filled = width as u64;
+            vectors
         }
+    }
+
+    /// Stores the columns that `put` has collected.
+    #[inline(never)]
+    pub unsafe fn flush<C: Cell>(window: *mut Self, base: *const C) {
+        let window = unsafe { &mut *window };
+        let filled = std::mem::take(&mut window.filled);
+        if filled == 0 {
+            return;
+        }
+        unsafe { S::assumed() }.vectorize(
+            #[inline(always)]
+            || {
+                let rows = Self::transposed(
+                    #[inline(always)]
+                    |column| window.columns[column],
+                );
+                let cells = unsafe { Mask::from_bits((1 << filled) - 1) };
+                for (lane, &row) in (0..).zip(&rows[..S::WIDTH]) {
+                    if window.active >> lane & 1 != 0 {
+                        let start = base.wrapping_add(
+                            window.first.wrapping_add(window.stride.wrapping_mul(lane)) as usize,
+                        );
+                        prefetch(start.wrapping_byte_add(BYTES_AHEAD));
+                        unsafe { U32::store_masked(start.cast_mut(), row, cells) };
+                    }
+                }
+            },
+        );
     }
 
     #[inline(never)]
     unsafe fn fill_evenly<C: Cell>(&mut self, base: *const C, len: u64) {
-        let (first, stride, room) = (self.first, self.stride, len.saturating_sub(S::WIDTH as u64 - 1));
+        let (first, stride, room) =
+            (self.first.wrapping_add(self.filled), self.stride, len.saturating_sub(S::WIDTH as u64 - 1));
         unsafe { S::assumed() }.vectorize(
             #[inline(always)]
             || {
