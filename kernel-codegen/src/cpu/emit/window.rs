@@ -93,7 +93,11 @@ impl Windows {
 impl Emitter<'_> {
     /// The bits that a load gives, if they are best taken from a window.
     pub(super) fn load_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
-        if access.place.racy || self.is_private(at) || self.windows.accesses.get(&at.resource)?.1 {
+        if self.width == 1
+            || access.place.racy
+            || self.is_private(at)
+            || self.windows.accesses.get(&at.resource)?.1
+        {
             return None;
         }
         if matches!(&access.index, Shape::Vector(index) if index.guess.is_none()) {
