@@ -32,7 +32,8 @@ fn cpu_forms_and_plain_loops_agree() {
     let seeds = seeds(50);
     let is_sample = seeds.end - seeds.start >= BATCH as u64 && forms().len() > 1;
     let mut failures = run_seeds(seeds.clone().collect());
-    if is_sample {
+    // Some optimisations are only for the widest form.
+    if is_sample && forms().contains(&Form::Avx512) {
         failures.extend(run_seeds(seeds_for_the_unseen(seeds.end)));
     }
     for (optimisation, kernels) in FIRED.lock().expect("no thread panics with the lock").iter() {

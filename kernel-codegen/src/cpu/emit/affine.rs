@@ -134,6 +134,14 @@ impl Emitter<'_> {
 
     /// Operations that treat an aligned base and its offsets apart.
     fn within_block(&mut self, op: BinaryOp, ty: Type, a: &Affine, b: &Scalar) -> Option<Shape> {
+        if let (And, Some(mask @ ..0x1000_0000)) = (op, b.constant)
+            && a.is_fixed()
+            && 64 - mask.leading_zeros() <= a.base.zeros
+        {
+            // The base has none of these bits.
+            return self
+                .settle(ty, Affine::new(Scalar::int(ty, 0), a.offsets.iter().map(|at| at & mask as i64)));
+        }
         let (a, low) = self.aligned(ty, a)?;
         let whole_blocks = b.zeros >= low.count_ones();
         let each = |bits| a.offsets.iter().map(move |&at| eval::binary(op, ty, at as u64, bits) as i64);

@@ -8,6 +8,7 @@ use super::chunks::{Chunk, cover};
 use super::drift::Motion;
 use super::memory::Access;
 use super::shape::{Affine, Scalar, Shape, vector_name};
+use super::writer::Text;
 use crate::analysis::Spread;
 use crate::passes::Optimisation;
 
@@ -15,7 +16,7 @@ impl Emitter<'_> {
     pub(super) fn load_all(&mut self, address: Address, ty: Type) -> Vec<Shape> {
         let agreement = self.slots.get(&address.resource).copied().unwrap_or(Spread::Varying);
         let mut shapes: Vec<Shape> = Vec::new();
-        let mut previous: Option<Access> = None;
+        let mut earlier: Vec<(usize, Access)> = Vec::new();
         for copy in 0..self.masks.len() {
             let mut access = self.access(address, ty, copy);
             self.release_for(&access, copy);
@@ -30,14 +31,16 @@ impl Emitter<'_> {
             if agreement == Spread::Uniform || agreement == Spread::WaveUniform && self.keeps_waves_apart() {
                 access.index = self.first_lane(&access.index);
             }
-            let repeats = previous.as_ref().is_some_and(|previous| {
+            let repeated = earlier.iter().find(|(_, previous)| {
                 let same_lanes =
                     previous.mask.is_true() || access.index.scalar().is_some() && previous.certain;
                 previous.index == access.index && same_lanes || agreement == Spread::Uniform
             });
-            if repeats {
-                shapes.push(shapes[copy - 1].clone());
-            } else if let Some(bits) = self.load_column(&access, address, copy) {
+            if let Some(&(first, _)) = repeated {
+                shapes.push(shapes[first].clone());
+                continue;
+            }
+            if let Some(bits) = self.load_column(&access, address, copy) {
                 let bits = self.out.evaluate(format_args!("{bits}"));
                 shapes.push(self.loaded(bits, ty));
                 // A column of even rows is read whole.
@@ -47,9 +50,7 @@ impl Emitter<'_> {
             } else {
                 shapes.push(self.load(&access));
             }
-            if !repeats {
-                previous = Some(access);
-            }
+            earlier.push((copy, access));
         }
         shapes
     }
@@ -167,7 +168,13 @@ impl Emitter<'_> {
         let is_full = is_own || access.mask.is_true();
         if !is_full && index.counts_up() && index.flip.is_none() {
             let start = self.chunk_start(access, index, 0, index.offsets[0]);
-            return format!("{name}::load_masked({start},{})", self.mask(&access.mask));
+            let masked = format!("{name}::load_masked({start},{})", self.mask(&access.mask));
+            let goes_lane_by_lane =
+                self.form == Form::Neon || self.form == Form::Avx2 && access.ty.bytes() < 4;
+            return match (goes_lane_by_lane && !self.cold).then(|| self.all_exist(access, index)).flatten() {
+                Some(all_exist) => format!("if {all_exist}{{{name}::load({start})}}else{{{masked}}}"),
+                None => masked,
+            };
         }
         if let Some((is_inside, field)) = self.load_field(access, index) {
             return format!("if {is_inside}{{{field}}}else{}", self.rarely(|this| this.gather(access)));
@@ -205,10 +212,17 @@ impl Emitter<'_> {
             return shuffled;
         }
         format!(
-            "if Mask::all({}){shuffled}else{}",
+            "if {}||Mask::all({}){shuffled}else{}",
+            self.all_exist(access, index).unwrap_or("false".into()),
             self.mask(&access.mask),
             self.rarely(|this| this.gather(access))
         )
+    }
+
+    /// A condition under which even the inactive lanes' cells exist, and so may be read.
+    fn all_exist(&mut self, access: &Access, index: &Affine) -> Option<Text> {
+        let len = Scalar::named(self.cells(access)?);
+        Some(self.all_below(Type::U64, index, &len, false))
     }
 
     fn load_chunk(&mut self, access: &Access, index: &Affine, chunk: &Chunk) -> String {

@@ -1,6 +1,6 @@
 //! What loads and stores share. The index's shape picks a scalar, contiguous vectors with shuffles, or lane by lane.
 //!
-//! An inactive lane's index is rubbish. It never reaches a buffer; the thread's own arrays are read and
+//! An inactive lane's index is rubbish. It reaches a buffer only for a load that is known to stay inside; the thread's own arrays are read and
 //! blended whole, at an address that is clamped into them.
 
 use kernel_ir::BinaryOp::{Add, Min, Mul};

@@ -25,7 +25,7 @@ pub struct Cost {
     pub lane_by_lane: f32,
     /// Whether the rows of a workgroup read the same cache lines, and so should run soon after one another.
     pub needs_square: bool,
-    /// Whether a loop has windows for several vectors.
+    /// Whether a loop has windows for several vectors, other than those that all rows share.
     pub transposes_in_loop: bool,
 }
 
@@ -109,7 +109,9 @@ impl Emitter<'_> {
     /// Counts an access's share of a transposition. Rows that are not even end at different times, with columns unread.
     pub(super) fn count_transposed(&mut self, copy: usize, is_even: bool) {
         self.cost.vector += self.weight * self.width as f32 * if is_even { 0.4 } else { 1.0 };
-        self.cost.transposes_in_loop |= self.inner_loops > 0 && copy > 0;
+        let [row, height, _] = self.kernel.workgroup;
+        let shared_by_rows = if height > 1 && self.strip.is_none() { row / self.width } else { 0 };
+        self.cost.transposes_in_loop |= self.inner_loops > 0 && copy >= shared_by_rows.max(1) as usize;
     }
 
     /// Counts a round of a loop that carries a float. One work-item at a time, each round waits for the last.

@@ -20,6 +20,8 @@ use crate::passes::Optimisation;
 const WINDOW_BYTES: u32 = 67 * 64;
 /// The most windows of a stretch. More would crowd the first-level cache.
 const MOST_WINDOWS: usize = 16;
+/// With fewer lanes than this, only a loop along even rows gains by a window.
+const WIDE: u32 = 16;
 /// The fewest loads that pay for a transposition.
 const FEWEST_USES: u64 = 4;
 
@@ -143,7 +145,7 @@ impl Emitter<'_> {
         };
         let (in_loop, down_rows) = (rounds(Motion::InnerLoop), rounds(Motion::Rows));
         let [row, height, _] = self.kernel.workgroup;
-        let is_square = self.wave.is_none() && row.is_multiple_of(width) && row <= 4 * width;
+        let is_square = width >= WIDE && self.wave.is_none() && row.is_multiple_of(width) && row <= 4 * width;
         let down_rows = if is_square && self.inner_loops == 0 { down_rows.min(height.into()) } else { 1 };
         if run.loads * in_loop.max(down_rows) < FEWEST_USES {
             return None;
@@ -178,7 +180,8 @@ impl Emitter<'_> {
     /// The bits that a load gives where each work-item walks on from a place of its own, as along a chain of probes.
     fn load_next_column(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
         let cell = access.ty.bytes();
-        if cell > 4
+        if self.width < WIDE
+            || cell > 4
             || access.place.buffer_bytes.is_none()
             || self.cold
             || self.drift(at.index, Motion::InnerLoop, copy).constant != Some(1)
