@@ -1,14 +1,19 @@
-//! 24 kernels unlike the corpus.
+//! Kernels unlike the corpus: 24 that the compiler is tuned on, and 8 that are set aside.
 
 #[allow(dead_code, reason = "the rest is for the corpus")]
 #[path = "../harness/mod.rs"]
 mod harness;
 mod kernels;
+mod set_aside;
 #[allow(dead_code, reason = "the rest is for the corpus")]
 #[path = "../harness/workload.rs"]
 mod workload;
 mod workloads;
 
 fn main() -> std::process::ExitCode {
-    harness::Bench::main(&["field.cl"], |bench| bench.table("field", &workloads::FIELD))
+    harness::Bench::main(&["field.cl", "set_aside.cl"], |bench| {
+        bench.table("field", &workloads::FIELD)?;
+        // They stay a fair sample only while nobody tunes by them.
+        if bench.is_named("set-aside") { bench.table("set-aside", &set_aside::SET_ASIDE) } else { Ok(()) }
+    })
 }
