@@ -36,7 +36,7 @@ fn scratch(name: &str) -> PathBuf {
 fn texts(kernel: &Kernel) -> Vec<(PtxTarget, String)> {
     let mut kernel = kernel_front::expand_math(kernel);
     passes::optimise(&mut kernel);
-    ptx::compile(&kernel).texts
+    ptx::compile(&kernel).texts.into_iter().map(|(target, text, _)| (target, text)).collect()
 }
 
 /// Assembles the text that each GPU would be given. A text that fails stays behind, as `name.GPU.ptx`.
@@ -71,10 +71,15 @@ fn every_dumped_kernel_assembles() {
     }
     assert!(!files.is_empty(), "KERNEL_BLOBS holds no PTX");
     files.par_iter().for_each(|file| {
-        if std::fs::read_to_string(file).unwrap().contains("\n.target sm_75\n") {
-            ptxas(file, "sm_75");
+        let text = std::fs::read_to_string(file).unwrap();
+        let is_for = |target: &PtxTarget| text.contains(&format!("\n.target {}\n", target.name()));
+        let target = PtxTarget::ALL.into_iter().find(is_for).expect("a text names its target");
+        let report = ptxas(file, target.name());
+        // It says so when it has to wait for a `wgmma` where we do not.
+        assert!(!report.contains("wgmma"), "{}:\n{report}", file.display());
+        if target != PtxTarget::Sm90a {
+            ptxas(file, "sm_90");
         }
-        ptxas(file, "sm_90");
     });
 }
 

@@ -2,6 +2,8 @@
 
 #![allow(dead_code, reason = "each example uses a part")]
 
+pub mod matrices;
+
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 use std::path::PathBuf;
@@ -51,6 +53,13 @@ impl Options {
             Some(option) => Err(format!("there is no option {}; see --help", option.display()).into()),
             None => Ok(words.into_iter().map(PathBuf::from).collect()),
         }
+    }
+
+    /// Refuses anything that is left once the options have been read.
+    pub fn finish(self) -> Result {
+        self.paths()?
+            .first()
+            .map_or(Ok(()), |word| Err(format!("{} is not an option; see --help", word.display()).into()))
     }
 
     /// The one path that is left, or `default`.

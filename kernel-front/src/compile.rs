@@ -20,7 +20,7 @@ impl Program {
         let mut kernels = Vec::new();
         for instance in self.instances(def, options) {
             // Further instances would repeat the errors of this one.
-            let Some(kernel) = self.kernel(&instance, options.workgroup.as_ref()) else { break };
+            let Some(kernel) = self.kernel(&instance, options) else { break };
             kernels.push(kernel);
         }
         kernels

@@ -6,6 +6,12 @@ pub const WORK_ITEMS: u64 = 1024;
 pub const SHARED_BYTES: u64 = 48 * 1024;
 pub const LOCAL_BYTES: u64 = 16 * 1024;
 pub const CONSTANT_BYTES: u64 = 16 * 1024 * 1024;
+/// The longest side of a tile, and the most cells of one that a wave holds: 128 to a lane.
+pub const TILE_SIDE: u64 = 256;
+pub const TILE_CELLS: u64 = 4096;
+pub const STAGES: u64 = 16;
+/// The workgroups of a cluster: what every GPU with clusters can run together.
+pub const CLUSTER: u64 = 8;
 pub const NESTING: usize = 128;
 /// The operators, calls, fields and `else`s that one expression may chain.
 pub const EXPRESSION_LINKS: usize = 1024;

@@ -192,6 +192,12 @@ impl Program {
         }
     }
 
+    /// Which of the two public names the library's `Tile` has with the arguments of `ty`.
+    pub(crate) fn tile_name(&self, ty: Ty) -> &'static str {
+        let is_wide = self.types.arguments(ty).last().and_then(|&wide| self.types.constant(wide));
+        if is_wide == Some(1) { "workgroup::Tile" } else { "wave::Tile" }
+    }
+
     /// What the path `key` means in a unit.
     pub(crate) fn lookup(&mut self, unit: Option<usize>, key: &str) -> Option<DefId> {
         let Some(unit) = unit else { return self.builtin(key) };
@@ -224,6 +230,9 @@ impl Program {
             Head::Tuple => format!("({})", arguments.join(", ")),
             Head::Array | Head::Slice => format!("[{}]", arguments.join("; ")),
             Head::Reference => format!("&{}", arguments[0]),
+            Head::Named(_) if self.builtin_name(ty) == "Tile" => {
+                format!("{}<{}>", self.tile_name(ty), arguments[..3].join(", "))
+            }
             Head::Named(id) if arguments.is_empty() => self.def(id).name.clone(),
             Head::Named(id) => format!("{}<{}>", self.def(id).name, arguments.join(", ")),
         }

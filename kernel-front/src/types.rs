@@ -201,7 +201,12 @@ impl Types {
     }
 
     pub fn array_len(&self, array: Ty) -> Option<u64> {
-        if let Head::Const(len) = self.head(*self.arguments(array).get(1)?) { Some(len) } else { None }
+        self.constant(*self.arguments(array).get(1)?)
+    }
+
+    /// The bits of a constant argument.
+    pub fn constant(&self, argument: Ty) -> Option<u64> {
+        if let Head::Const(bits) = self.head(argument) { Some(bits) } else { None }
     }
 
     /// Whether `ty` is a number or a `bool`, or the type of a literal.

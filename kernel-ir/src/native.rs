@@ -18,27 +18,29 @@ pub enum Native {
     LoadMatrices { transposed: bool },
     /// sm_80, `[shared, buffer]`: `cp.async` of 16 bytes, of which the `u32` operand says how many are read.
     CopyAsync,
-    /// sm_80, `[gate]`: readies an `mbarrier` for this many arrivals a phase.
-    InitGate(u32),
-    /// sm_80, `[gate]`: arrives. The phase also waits for the work-item's `CopyAsync`s, if `after_copies`.
-    ArriveAtGate { after_copies: bool },
+    /// sm_80, `[gate]`: readies an `mbarrier` for this many arrivals a phase. If it `has_maps`, it owns the next
+    /// `u64` too, and takes `ExpectBytes`.
+    InitGate { arrivals: u32, has_maps: bool },
+    /// sm_80, `[gate]`: arrives. The phase also waits for the work-item's `CopyAsync`s.
+    ArriveAtGate,
     /// sm_80, `[gate]`: waits for the phase whose parity is the `u32` operand. If others may fault before they
     /// arrive, it `polls`.
     AwaitGate { polls: bool },
     /// sm_90a, `[gate]`: arrives, and makes the phase whose parity is the `u32` operand wait for this many bytes
-    /// of `LoadTensor`s. The `u64` after such a gate notes that phase, for a work-item that ends early.
+    /// of `LoadTensor`s.
     ExpectBytes(u32),
-    /// sm_90a, `[shared, gate]`: starts a load through this tensor map of the launch, from `i32` coordinates.
+    /// sm_90a, `[shared, gate, buffer]`: starts a load through this tensor map of the launch, from `i32` coordinates.
     LoadTensor(u32),
-    /// sm_90a, `[shared]`: stores through this tensor map likewise, and waits.
+    /// sm_90a, `[shared, buffer]`: stores through this tensor map likewise, and waits.
     StoreTensor(u32),
     /// sm_90a, `[left, right]` or `[right]`: starts the `wgmma`s of a product, and waits until at most `pending`
     /// products are unfinished. The operands are the sum's cells, and then a left tile's packed ones.
     MultiplyGroup { product: Product, pending: u32 },
     /// sm_90a: waits for all products.
     AwaitProducts,
-    /// sm_90a: orders the work-item's own accesses with those of tensor maps and `wgmma`.
-    ProxyFence,
+    /// sm_90a: orders the work-item's own accesses with those of tensor maps and `wgmma`: in shared memory, and
+    /// if `is_global` in buffers too.
+    ProxyFence { is_global: bool },
 
     /// CPU, `[dense, memory]`: copies a box from a window, or to one if `stores`. Like the next, it runs once for
     /// the group whose barriers stand on both sides of it.
@@ -61,7 +63,8 @@ impl Native {
         !matches!(self, Native::MultiplyBlock(_) | Native::LoadMatrices { .. })
     }
 
-    pub(crate) fn unit(&self, place: usize) -> Type {
+    /// The type of the scalars that the index of place number `place` counts.
+    pub fn unit(&self, place: usize) -> Type {
         match self {
             Native::LoadMatrices { .. } | Native::MultiplyGroup { .. } => Type::U16,
             Native::CopyAsync => Type::U32,

@@ -181,6 +181,20 @@ impl Precondition {
         self.terms.len() as u32 - 1
     }
 
+    /// Adds that `term` is from `least` to `most`.
+    pub fn require_within(&mut self, term: Term, least: i128, most: i128) {
+        let [least, term, most] = [Term::Const(least), term, Term::Const(most)].map(|term| self.push(term));
+        self.at_most.extend([(least, term), (term, most)]);
+    }
+
+    /// Adds that `term` is a multiple of `unit`.
+    pub fn require_multiple(&mut self, term: Term, unit: u32) {
+        let (term, unit) = (self.push(term), self.push(Term::Const(unit.into())));
+        let units = self.push(Term::Div(term, unit));
+        let rounded_down = self.push(Term::Mul(units, unit));
+        self.at_most.push((term, rounded_down));
+    }
+
     /// Whether it holds for an argument block with its workgroup counts, addresses and lengths filled in.
     pub fn holds(&self, block: &[u8]) -> bool {
         let mut values: Vec<i128> = Vec::with_capacity(self.terms.len());

@@ -42,7 +42,7 @@ pub fn compiled(kernel: &Kernel, runtime: &impl ToTokens) -> TokenStream {
 fn without_code(runtime: &impl ToTokens) -> TokenStream {
     quote! {
         static __COMPILED: #runtime::__private::Compiled =
-            #runtime::__private::Compiled::new("", [1; 3], &[], #runtime::cpu::CpuCode::NONE, &[], &[]);
+            #runtime::__private::Compiled::new("", [[1; 3]; 2], &[], #runtime::cpu::CpuCode::NONE, &[], &[]);
     }
 }
 
@@ -69,9 +69,12 @@ fn generate(runtime: &Path, forms: &[Form], ir: &LitByteStr) -> Result<TokenStre
     passes::optimise(&mut kernel);
     let cpu = cpu::emit_optimised(kernel.clone(), forms).text;
     let cpu: TokenStream = cpu.parse().map_err(|error| format!("{error}"))?;
-    let planner = GpuPlanner::new(&kernel);
-    let (ptx, gcn) = (nvidia(&planner, runtime), amd(&planner, runtime).map_err(|error| error.to_string())?);
-    let (name, [x, y, z]) = (&kernel.name, kernel.workgroup);
+    // The vendors share most of their planning, unless each lowers bulk ops in its own way.
+    let planner = (!kernel.needs_lowering()).then(|| GpuPlanner::new(&kernel));
+    let ptx = nvidia(&kernel, planner.as_ref(), runtime);
+    let gcn = amd(&kernel, planner.as_ref(), runtime).map_err(|error| error.to_string())?;
+    let (name, shapes) =
+        (&kernel.name, [kernel.workgroup, kernel.cluster()].map(|[x, y, z]| quote!([#x, #y, #z])));
     Ok(quote! {
         #[allow(warnings, clippy::all, clippy::pedantic, clippy::restriction)]
         mod __cpu {
@@ -79,25 +82,35 @@ fn generate(runtime: &Path, forms: &[Form], ir: &LitByteStr) -> Result<TokenStre
             #cpu
         }
         static __COMPILED: #runtime::__private::Compiled =
-            #runtime::__private::Compiled::new(#name, [#x, #y, #z], #ir, __cpu::CODE, &[#(#ptx),*], &[#(#gcn),*]);
+            #runtime::__private::Compiled::new(#name, [#(#shapes),*], #ir, __cpu::CODE, &[#(#ptx),*], &[#(#gcn),*]);
     })
 }
 
-fn nvidia(planner: &GpuPlanner, runtime: &Path) -> Vec<TokenStream> {
-    let ptx::Ptx { texts, plan } = ptx::compile_plan(planner.plan(&ptx::TRAITS, None));
-    let code = |(target, text): (PtxTarget, String)| {
+fn nvidia(kernel: &Kernel, planner: Option<&GpuPlanner>, runtime: &Path) -> Vec<TokenStream> {
+    let ptx::Ptx { texts } = match planner {
+        Some(planner) => ptx::compile_plan(planner.plan(&ptx::TRAITS, None)),
+        None => ptx::compile(kernel),
+    };
+    let code = |(target, text, plan): (PtxTarget, String, LaunchPlan)| {
         let target = format_ident!("{}", format!("{target:?}"));
         gpu_code(quote!(#runtime::PtxTarget::#target), quote!(#text), &plan, runtime)
     };
     texts.into_iter().map(code).collect()
 }
 
-fn amd(planner: &GpuPlanner, runtime: &Path) -> Result<Vec<TokenStream>, gcn::Error> {
+fn amd(
+    kernel: &Kernel,
+    planner: Option<&GpuPlanner>,
+    runtime: &Path,
+) -> Result<Vec<TokenStream>, gcn::Error> {
     let enabled = [cfg!(feature = "gfx942"), cfg!(feature = "gfx1100"), cfg!(feature = "gfx1201")];
     if !enabled.contains(&true) {
         return Ok(Vec::new());
     }
-    let program = gcn::Program::from_plan(planner.plan(&gcn::TRAITS, None));
+    let program = match planner {
+        Some(planner) => gcn::Program::from_plan(planner.plan(&gcn::TRAITS, None)),
+        None => gcn::Program::new(kernel),
+    };
     let plan = program.launch_plan();
     let code = |target: gcn::GcnTarget| {
         let image = Literal::byte_string(&program.compile(target)?);

@@ -24,7 +24,7 @@ pub fn expand(arguments: TokenStream, tokens: TokenStream) -> Result<TokenStream
     // rustc checks the body as the Rust that it is, and editors work inside it.
     let mut signature = function.sig.clone();
     signature.ident = Ident::new("__body", Span::call_site());
-    let (block, shape, unfit_lints) = (&function.block, options.workgroup.iter(), crate::unfit_lints());
+    let (block, shape, unfit_lints) = (&function.block, options.shapes(), crate::unfit_lints());
     let checked = quote! {
         #[allow(dead_code, clippy::too_many_arguments)]
         #unfit_lints

@@ -13,6 +13,7 @@ use crate::cpu::CpuCode;
 pub struct Compiled {
     pub(crate) name: &'static str,
     pub(crate) workgroup: [u32; 3],
+    pub(crate) cluster: [u32; 3],
     ir: &'static [u8],
     pub(crate) cpu: CpuCode,
     /// The oldest target first.
@@ -40,7 +41,7 @@ impl Compiled {
     /// Gathers the code that was compiled from `ir`. It runs only through the unsafe `Kernel::new`.
     pub const fn new(
         name: &'static str,
-        workgroup: [u32; 3],
+        [workgroup, cluster]: [[u32; 3]; 2],
         ir: &'static [u8],
         cpu: CpuCode,
         ptx: &'static [(PtxTarget, GpuCode<str>)],
@@ -49,6 +50,7 @@ impl Compiled {
         Compiled {
             name,
             workgroup,
+            cluster,
             ir,
             cpu,
             ptx,

@@ -7,8 +7,8 @@ use crate::compiled::Compiled;
 
 /// How many work-items a launch runs, along up to three axes.
 ///
-/// A `usize`, a pair or a triple converts to a grid of that many work-items, rounded up to whole workgroups.
-/// The extra work-items run like the others, so the kernel needs its own `if i < n`.
+/// A `usize`, a pair or a triple converts to a grid of that many work-items, rounded up to whole workgroups
+/// and clusters. The extra work-items run like the others, so the kernel needs its own `if i < n`.
 ///
 /// ```
 /// # use kernel_runtime::prelude::*;
@@ -54,10 +54,14 @@ impl Grid {
             true => self.size,
             false => [0, 1, 2].map(|axis| self.size[axis].div_ceil(group[axis])),
         };
+        let count = [0, 1, 2].map(|axis| match code.cluster[axis] {
+            1 => count[axis],
+            size => count[axis].checked_next_multiple_of(size as usize).unwrap_or(usize::MAX),
+        });
         if count
             .iter()
             .try_fold(group.iter().product(), |volume: usize, &count| volume.checked_mul(count))
-            .is_none()
+            .is_none_or(|volume| volume == usize::MAX && code.cluster != [1; 3])
         {
             return Err(LaunchError::GridTooLarge { kernel: code.name.into(), workgroups: count });
         }

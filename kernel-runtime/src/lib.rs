@@ -54,6 +54,7 @@ pub mod lang;
 mod launch;
 mod queue;
 mod sync;
+mod tensor_map;
 mod turn;
 #[doc(hidden)]
 pub mod untyped;
@@ -70,6 +71,7 @@ pub use kernel_ir as ir;
 pub use kernel_ir::PtxTarget;
 pub use kernel_macros::{device, kernel};
 pub use queue::Queue;
+pub use tensor_map::TensorMap;
 
 /// Everything that writing and launching kernels needs.
 pub mod prelude {

@@ -38,7 +38,7 @@ impl Kernel<Untyped> {
         });
         let code = Compiled::new(
             ir.name.clone().leak(),
-            ir.workgroup,
+            [ir.workgroup, ir.cluster()],
             ir.to_bytes().leak(),
             parts.cpu.unwrap_or(CpuCode::NONE),
             Vec::from_iter(ptx).leak(),

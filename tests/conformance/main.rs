@@ -17,6 +17,7 @@ mod aggregates;
 mod atomics;
 mod collectives;
 mod control;
+mod copies;
 mod corpus;
 mod device_items;
 mod faults;
@@ -26,6 +27,7 @@ mod oracle;
 mod pitfalls;
 mod positions;
 mod programs;
+mod tiles;
 #[allow(dead_code, reason = "the rest is for the peers")]
 #[path = "../../benches/harness/workload.rs"]
 mod workload;

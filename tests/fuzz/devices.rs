@@ -46,9 +46,7 @@ fn cuda_agrees() {
         let optimised = reference.optimised()?;
         stage("CUDA", || {
             let compiled = ptx::compile_plan(gpu_plan(&optimised, &ptx::TRAITS, reference.case.seed));
-            let texts =
-                compiled.texts.into_iter().map(|(target, text)| (target, text, compiled.plan.clone()));
-            let parts = Parts { ptx: texts.collect(), ..Parts::default() };
+            let parts = Parts { ptx: compiled.texts, ..Parts::default() };
             reference.check(launch(reference, parts, &device)?)
         })
     });

@@ -119,6 +119,21 @@ impl Defs {
         self.zeros_within(value, 6)
     }
 
+    /// Whether an integer is surely a multiple of `factor`, unless it has wrapped round. Nothing is known of a
+    /// value that is newer than these definitions.
+    pub fn has_factor(&self, value: Value, factor: u32) -> bool {
+        if value.index() >= self.0.len() {
+            return false;
+        }
+        let divides = |number: i128| number % i128::from(factor) == 0;
+        let (base, offset) = self.offset(value);
+        match self.signed(value) {
+            _ if factor.is_power_of_two() => self.trailing_zeros(value) >= factor.ilog2(),
+            Some(number) => divides(number),
+            None => divides(offset) && divides(self.scale(base).1),
+        }
+    }
+
     fn zeros_within(&self, value: Value, depth: u32) -> u32 {
         let zeros = |operand| if depth == 0 { 0 } else { self.zeros_within(operand, depth - 1) };
         let count = match self.get(value) {

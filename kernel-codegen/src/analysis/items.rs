@@ -60,7 +60,8 @@ impl<'k> ItemValues<'k> {
             if let Some(address) = inst.op.address() {
                 let (bytes, known) =
                     (accessed_type(kernel, inst).bytes(), &mut scalar_bytes[address.resource.index()]);
-                *known = Some(if known.is_none_or(|known| known == bytes) { bytes } else { 0 });
+                let is_wide = matches!(inst.op, Op::LoadWide(_) | Op::StoreWide(..));
+                *known = Some(if !is_wide && known.is_none_or(|known| known == bytes) { bytes } else { 0 });
             }
         });
         let tables = vec![None; kernel.types.len()];

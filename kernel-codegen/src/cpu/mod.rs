@@ -66,6 +66,7 @@ pub fn emit_optimised(kernel: Kernel, forms: &[Form]) -> CpuSource {
 }
 
 fn compile(mut kernel: Kernel, forms: &[Form], limits: Limits) -> CpuSource {
+    passes::lower_bulk(&mut kernel, passes::Device::Cpu);
     let kept = index_divisions(&kernel);
     passes::reduce_divisions(&mut kernel, &|inst| !kept.contains(&inst.result()));
     passes::widen_narrow(&mut kernel);
@@ -138,6 +139,7 @@ fn steps(block: &Block, facts: &Facts) -> Option<u32> {
                 steps(body, facts)?.checked_mul(facts.most_trips(*start, *end, *step).try_into().ok()?)?
             }
             Op::If { then, otherwise, .. } => steps(then, facts)?.checked_add(steps(otherwise, facts)?)?,
+            Op::Bulk(_) => return None,
             op if op.as_atomic().is_some() => ATOMIC,
             op => !matches!(op, Op::Const(_)) as u32,
         })

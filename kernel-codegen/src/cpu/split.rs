@@ -266,7 +266,13 @@ impl Splitter<'_> {
     }
 
     /// Places an instruction that holds no barrier.
-    fn plain(&mut self, inst: Inst) {
+    fn plain(&mut self, mut inst: Inst) {
+        if inst.op.as_bulk().is_some() {
+            // It stands between two barriers, and all of their group give it the same operands.
+            inst.op.for_each_operand_mut(|operand| *operand = self.scalar(*operand));
+            self.flush();
+            return self.once(inst);
+        }
         let Some(inst) = self.place_outside(inst) else { return };
         let sealed = self.open.as_ref().is_some_and(|open| open.sealed);
         let runs_once = self.is_same_for_all(&inst);

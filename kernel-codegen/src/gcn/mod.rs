@@ -79,7 +79,9 @@ pub struct Program {
 impl Program {
     /// Plans a kernel whose math has been expanded, and that has been through [`passes::optimise`].
     pub fn new(kernel: &Kernel) -> Program {
-        Program::from_plan(passes::gpu_plan(kernel, &TRAITS))
+        let mut kernel = kernel.clone();
+        passes::lower_bulk(&mut kernel, passes::Device::Amd);
+        Program::from_plan(passes::gpu_plan(&kernel, &TRAITS))
     }
 
     /// Takes the variants of a plan that was made for [`TRAITS`].

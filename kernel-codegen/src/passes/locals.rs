@@ -15,11 +15,16 @@ const MOST_SELECTED_CELLS: u32 = 4;
 
 /// Promotes the arrays whose indices are all constants, and the very short ones. Tells whether it did any.
 pub(super) fn promote_locals(kernel: &mut Kernel) -> bool {
+    promote_up_to(kernel, MOST_PROMOTED_BYTES)
+}
+
+/// The same, for arrays of up to `most_bytes`.
+pub(super) fn promote_up_to(kernel: &mut Kernel, most_bytes: u32) -> bool {
     if !kernel.body.any(&|op| matches!(op, Op::LoadPrivate(_))) {
         return false;
     }
     let defs = Defs::of(kernel);
-    let (arrays, types) = find_cells(kernel, &defs);
+    let (arrays, types) = find_cells(kernel, &defs, most_bytes);
     if types.is_empty() {
         return false;
     }
@@ -36,10 +41,10 @@ pub(super) fn promote_locals(kernel: &mut Kernel) -> bool {
 type Cells = BTreeMap<u64, usize>;
 
 /// The cells of each resource, and the type of each cell.
-fn find_cells(kernel: &Kernel, defs: &Defs) -> (Vec<Option<Cells>>, Vec<Type>) {
+fn find_cells(kernel: &Kernel, defs: &Defs, most_bytes: u32) -> (Vec<Option<Cells>>, Vec<Type>) {
     let small = |index| {
         let id = ResourceId(index as u32);
-        let fits = kernel.resource_bytes(id) <= Some(MOST_PROMOTED_BYTES);
+        let fits = kernel.resource_bytes(id) <= Some(most_bytes);
         (kernel.resource(id).space() == AddrSpace::Private && fits).then(BTreeMap::<u64, Type>::new)
     };
     let mut layouts: Vec<_> = (0..kernel.resources.len()).map(small).collect();

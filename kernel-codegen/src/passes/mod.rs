@@ -4,6 +4,7 @@
 //! passed its check is still the index used.
 
 mod barriers;
+mod bulk;
 mod counted;
 mod dead;
 mod expand;
@@ -19,6 +20,8 @@ mod trace;
 mod widen;
 mod zeroing;
 
+pub(crate) use bulk::Swizzle;
+pub use bulk::{Demands, Device, lower_bulk};
 pub use expand::Lacks;
 pub use gpu::{GpuPlan, GpuPlanner, GpuTraits, Variant, gpu_plan, gpu_plan_fusing};
 use kernel_ir::{Inst, Kernel, Op};
@@ -31,9 +34,14 @@ use crate::analysis::loops::is_loop;
 /// The optimisations that suit every target.
 ///
 /// Afterwards [`Op::Checking`](kernel_ir::Op::Checking) is gone, constants stand in the outermost block and
-/// on the right of commutative ops, and `x - 3` is an `Add`.
+/// on the right of commutative ops, and `x - 3` is an `Add`. A kernel with bulk ops gets the rest from
+/// [`lower_bulk`], since what suits its tiles depends on the device.
 pub fn optimise(kernel: &mut Kernel) {
     tidy(kernel);
+    if kernel.needs_lowering() {
+        run("count loops", kernel, counted::count_loops);
+        return;
+    }
     if run("promote locals", kernel, locals::promote_locals) {
         tidy(kernel);
     }

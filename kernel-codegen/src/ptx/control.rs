@@ -13,13 +13,14 @@ impl<'a> Entry<'a> {
             Op::For { start, end, step, init, body } => {
                 self.for_loop(inst, [*start, *end, *step], init, body)
             }
+            _ if self.way_out.is_some() => self.exit(format_args!("")),
             _ => asm!(self, "ret"),
         }
         None
     }
 
     /// Gives each of `values` a register of its own, which may be assigned more than once.
-    fn variables(&mut self, values: &[Value]) -> Vec<Operand> {
+    pub(super) fn variables(&mut self, values: &[Value]) -> Vec<Operand> {
         let variable = |&value: &Value| {
             let register = self.register(Class::of(self.ty(value)));
             self.set(value, register);
@@ -72,6 +73,7 @@ impl<'a> Entry<'a> {
 
     fn while_loop(&mut self, inst: &Inst, init: &[Value], header: &'a Block, body: &'a Block) {
         let (carried, top, end) = (self.variables(&header.params), self.label(), self.label());
+        self.note_accumulators(inst, &header.params, body);
         self.assign(&carried, init);
         self.place(top);
         self.block(header);
@@ -96,6 +98,7 @@ impl<'a> Entry<'a> {
             && self.range(bounds[1]).hi - 1 + self.range(bounds[2]).hi > ty.max();
 
         let (variables, top, after) = (self.variables(&body.params), self.label(), self.label());
+        self.note_accumulators(inst, &body.params, body);
         let (counter, carried) = (variables[0], &variables[1..]);
         self.assign(&variables, &[&bounds[..1], init].concat());
         let enters = self.binary(BinaryOp::CmpLt, counter, end, ty);

@@ -5,12 +5,14 @@ use std::fmt::{self, Write};
 use std::mem::offset_of;
 
 use kernel_ir::abi::{BufferArgument, Header};
-use kernel_ir::{Axis, Backing, Block, Inst, Kernel, Op, SpanId, Type, Value, WAVE_SIZE};
+use kernel_ir::{Axis, Backing, Block, Inst, Kernel, Level, Op, PtxTarget, SpanId, Type, Value, WAVE_SIZE};
+use rustc_hash::FxHashSet;
 
+use super::copies::DESCRIPTOR_BYTES;
 use super::fault::FaultSite;
 use super::memory::Scaled;
 use super::operand::{Class, Operand, exact};
-use super::{Tables, plain_text};
+use super::{Tables, guards, plain_text};
 use crate::analysis::{Interval, Ranges};
 use crate::passes::Variant;
 
@@ -34,6 +36,7 @@ pub(super) use {asm, def};
 pub(super) struct Entry<'a> {
     pub variant: &'a Variant,
     pub kernel: &'a Kernel,
+    pub target: PtxTarget,
     text: String,
     /// The registers in use, by class.
     registers: [u32; Class::ALL.len()],
@@ -52,6 +55,16 @@ pub(super) struct Entry<'a> {
     pub fault_sites: Vec<FaultSite>,
     /// Whether a lane can end at a check while others go on to read its registers.
     pub lanes_can_disagree: bool,
+    pub can_fault: bool,
+    /// Whether this is a loop in which a `wgmma` may be running.
+    pub has_pending_product: bool,
+    pub updated_in_place: FxHashSet<Value>,
+    /// The widest group whose barriers are roll calls.
+    pub roll_calls: Option<Level>,
+    /// Where a thread goes to end, if it must first wait for work that is under way.
+    pub way_out: Option<Label>,
+    /// Likewise, for a warp whose product may be running.
+    product_way_out: Option<Label>,
 }
 
 #[derive(Clone, Copy)]
@@ -64,13 +77,14 @@ impl fmt::Display for Label {
 }
 
 /// The text of the entry point `name`.
-pub(super) fn emit(variant: &Variant, name: &str, tables: &mut Tables) -> String {
+pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mut Tables) -> String {
     let kernel = &variant.kernel;
     let has_checks = kernel.body.any(&|op| matches!(op, Op::Check { .. }));
     let has_shuffles = || kernel.body.any(&|op| matches!(op, Op::Shuffle { .. } | Op::Broadcast { .. }));
     let mut entry = Entry {
         variant,
         kernel,
+        target,
         text: String::new(),
         registers: [0; _],
         labels: 0,
@@ -82,16 +96,39 @@ pub(super) fn emit(variant: &Variant, name: &str, tables: &mut Tables) -> String
         line: None,
         fault_sites: Vec::new(),
         lanes_can_disagree: has_checks && has_shuffles(),
+        can_fault: has_checks,
+        has_pending_product: false,
+        updated_in_place: FxHashSet::default(),
+        roll_calls: guards::roll_call_level(kernel),
+        way_out: None,
+        product_way_out: None,
     };
     let declarations = entry.locate_resources(tables);
     entry.skip_after_fault(has_checks);
+    entry.way_out = entry.must_drain().then(|| entry.label());
     entry.block(&kernel.body);
     entry.fault_paths();
+    if let Some(way_out) = entry.product_way_out {
+        entry.place(way_out);
+        entry.await_products();
+        entry.exit(format_args!(""));
+    }
+    if let Some(way_out) = entry.way_out.take() {
+        entry.place(way_out);
+        entry.drain();
+    }
 
     let [x, y, z] = kernel.workgroup;
     let kind = if variant.is_fast { "a fast variant" } else { "the general variant" };
     let mut text = format!("\n// {}: {kind}\n", plain_text(&kernel.name));
-    _ = writeln!(text, ".visible .entry {name}(.param .align 8 .b8 arguments[{}])", kernel.block_bytes());
+    _ = write!(text, ".visible .entry {name}(.param .align 8 .b8 arguments[{}]", kernel.block_bytes());
+    if let bytes @ 1.. = variant.launch.tensor_maps.len() * DESCRIPTOR_BYTES {
+        _ = write!(text, ", .param .align 64 .b8 tensor_maps[{bytes}]");
+    }
+    text += ")\n";
+    if let Some([x, y, z]) = variant.launch.cluster {
+        _ = writeln!(text, ".reqnctapercluster {x}, {y}, {z}");
+    }
     // The assembler must know the size of a block that could run out of registers. If it is told that of a
     // smaller one, it spills a few values to fit one more block.
     if x * y * z > 256 {
@@ -129,6 +166,17 @@ impl<'a> Entry<'a> {
 
     pub fn place(&mut self, label: Label) {
         _ = writeln!(self.text, "{label}:");
+    }
+
+    /// Ends the thread, under a `guard` such as `@%p1 `.
+    pub fn exit(&mut self, guard: fmt::Arguments) {
+        if self.has_pending_product && self.product_way_out.is_none() {
+            self.product_way_out = Some(self.label());
+        }
+        match self.product_way_out.filter(|_| self.has_pending_product).or(self.way_out) {
+            Some(way_out) => asm!(self, "{guard}bra {way_out}"),
+            None => asm!(self, "{guard}exit"),
+        }
     }
 
     pub fn get(&self, value: Value) -> Operand {
@@ -252,6 +300,10 @@ impl<'a> Entry<'a> {
             }
             Op::Poll => {
                 self.poll();
+                return None;
+            }
+            Op::Bulk(_) => {
+                self.native(inst);
                 return None;
             }
             Op::Declare(_) => return None,

@@ -24,6 +24,7 @@ pub(super) struct FaultSite {
     span: SpanId,
     message: MessageId,
     arguments: Vec<Value>,
+    has_pending_product: bool,
 }
 
 impl Entry<'_> {
@@ -58,13 +59,14 @@ impl Entry<'_> {
 
     fn exit_if_raised(&mut self, raised: Operand) {
         let is_raised = def!(self, Predicate, "setp.ne.u32", "{raised}, 0");
-        asm!(self, "@{is_raised} exit");
+        self.exit(format_args!("@{is_raised} "));
     }
 
     pub(super) fn check(&mut self, condition: Value, span: SpanId, message: MessageId, arguments: &[Value]) {
         let (condition, label) = (self.get(condition), self.label());
         asm!(self, "@!{condition} bra {label}");
-        self.fault_sites.push(FaultSite { label, span, message, arguments: arguments.into() });
+        let (arguments, has_pending_product) = (arguments.into(), self.has_pending_product);
+        self.fault_sites.push(FaultSite { label, span, message, arguments, has_pending_product });
     }
 
     /// Writes each check's way out, and the code that they share.
@@ -76,6 +78,9 @@ impl Entry<'_> {
         for site in sites {
             self.place(site.label);
             self.locate(site.span);
+            if site.has_pending_product {
+                self.await_products();
+            }
             asm!(self, "mov.u32 {span}, {}", site.span.0);
             asm!(self, "mov.u32 {message}, {}", site.message.0);
             for (position, register) in arguments.iter().enumerate() {
@@ -111,7 +116,7 @@ impl Entry<'_> {
         }
         let doorbell = def!(self, Long, "ld.global.u64", "[{record}+{DOORBELL_OFFSET}]");
         asm!(self, "st.relaxed.sys.global.u32 [{doorbell}], {launch}");
-        asm!(self, "exit");
+        self.exit(format_args!(""));
     }
 
     pub(super) fn print(&mut self, message: MessageId, arguments: &[Value]) {

@@ -30,7 +30,18 @@ pub(super) struct Scaled {
 
 /// A register and a byte offset.
 #[derive(Clone, Copy)]
-struct Place(Operand, i64);
+pub(super) struct Place(Operand, i64);
+
+impl Place {
+    pub fn plus(self, bytes: i64) -> Place {
+        Place(self.0, self.1 + bytes)
+    }
+
+    /// An address in shared memory, in a register.
+    pub fn computed(self, entry: &mut Entry) -> Operand {
+        def!(entry, Word, "add.u32", "{}, {}", self.0, self.1)
+    }
+}
 
 impl fmt::Display for Place {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
@@ -57,7 +68,7 @@ fn qualifiers(atomic: Atomic, can_acquire: bool, can_release: bool) -> String {
     }
 }
 
-fn vector(operands: &[Operand]) -> String {
+pub(super) fn vector(operands: &[Operand]) -> String {
     format!("{{{}}}", operands.iter().map(Operand::to_string).collect::<Vec<_>>().join(", "))
 }
 
@@ -67,7 +78,7 @@ impl Entry<'_> {
         let kernel = self.kernel;
         let mut is_used = vec![false; kernel.resources.len()];
         kernel.body.walk(&mut |inst| {
-            if let Some(address) = inst.op.address() {
+            for address in inst.op.address().iter().chain(inst.op.places()) {
                 is_used[address.resource.index()] = true;
             }
         });
@@ -75,7 +86,8 @@ impl Entry<'_> {
         let shared_bytes = self.variant.launch.shared_bytes;
         let is_dynamic = shared_bytes > PtxTarget::STATIC_SHARED_BYTES;
         if !is_dynamic && kernel.resources.iter().any(|resource| resource.space() == AddrSpace::Group) {
-            _ = writeln!(declarations, "\t.shared .align 16 .b8 shared_static[{}];", shared_bytes.max(1));
+            let (align, bytes) = (super::shared_align(kernel), shared_bytes.max(1));
+            _ = writeln!(declarations, "\t.shared .align {align} .b8 shared_static[{bytes}];");
         }
         for (index, resource) in kernel.resources.iter().enumerate().filter(|&(index, _)| is_used[index]) {
             self.bases[index] = Some(match resource.backing {
@@ -102,7 +114,7 @@ impl Entry<'_> {
 
     /// Where the `ty` at `address` is. A constant in the index becomes the offset, so that neighbouring
     /// accesses share a register.
-    fn place_of(&mut self, address: Address, ty: Type) -> Place {
+    pub(super) fn place_of(&mut self, address: Address, ty: Type) -> Place {
         let base = self.bases[address.resource.index()].expect("the resource is in use");
         let size = i64::from(ty.bytes());
         let small =

@@ -5,8 +5,11 @@
 
 mod arithmetic;
 mod control;
+mod copies;
 mod entry;
 mod fault;
+mod guards;
+mod matrix;
 mod memory;
 mod operand;
 mod wave;
@@ -14,9 +17,9 @@ mod wave;
 use std::fmt::Write;
 
 use kernel_ir::plan::{LaunchPlan, entry_name};
-use kernel_ir::{Backing, Kernel, Op, PtxTarget, Type};
+use kernel_ir::{AddrSpace, Backing, Kernel, Op, PtxTarget, Type};
 
-use crate::passes::{self, GpuPlan, GpuTraits};
+use crate::passes::{self, Device, GpuPlan, GpuTraits};
 
 /// What [`compile`] plans for.
 pub const TRAITS: GpuTraits = GpuTraits { fuses_workgroups: true, wide_accesses: true, short_offsets: false };
@@ -24,31 +27,46 @@ pub const TRAITS: GpuTraits = GpuTraits { fuses_workgroups: true, wide_accesses:
 /// A kernel's PTX.
 #[derive(Clone, Debug)]
 pub struct Ptx {
-    /// The portable text, and then any that use newer instructions. Each has an entry point for each variant.
-    pub texts: Vec<(PtxTarget, String)>,
-    /// How the host picks and launches an entry point.
-    pub plan: LaunchPlan,
+    /// The portable text, and then any that use newer instructions. Each has an entry point for each variant of
+    /// its plan, by which the host picks and launches one.
+    pub texts: Vec<(PtxTarget, String, LaunchPlan)>,
 }
 
 /// Compiles a kernel whose math has been expanded, and that has been through [`passes::optimise`].
 pub fn compile(kernel: &Kernel) -> Ptx {
-    compile_plan(passes::gpu_plan(kernel, &TRAITS))
+    if !kernel.needs_lowering() {
+        return compile_plan(passes::gpu_plan(kernel, &TRAITS));
+    }
+    let (mut texts, mut fallback) = (Vec::new(), None);
+    for target in PtxTarget::ALL {
+        let mut kernel = kernel.clone();
+        let demands = passes::lower_bulk(&mut kernel, Device::Nvidia(target));
+        let mut plan =
+            passes::gpu_plan(&kernel, &GpuTraits { fuses_workgroups: demands.cluster.is_none(), ..TRAITS });
+        plan.variants.iter_mut().for_each(|variant| demands.apply(&mut variant.launch));
+        // Tensors that the copy engine cannot take go the way of the target before.
+        plan.variants.extend(fallback.take().filter(|_| !demands.tensor_maps.is_empty()));
+        fallback = plan.variants.last().cloned();
+        texts.push(module(plan, target));
+    }
+    texts.dedup_by(|newer, older| {
+        newer.1.split_once("\n\n").map(|parts| parts.1) == older.1.split_once("\n\n").map(|parts| parts.1)
+    });
+    Ptx { texts }
 }
 
-/// Compiles the variants of a plan that was made for [`TRAITS`].
-pub fn compile_plan(mut plan: GpuPlan) -> Ptx {
-    plan.variants.iter_mut().for_each(|variant| passes::widen_narrow(&mut variant.kernel));
-    let newer = gains_from_sm80(&plan).then(|| (PtxTarget::Sm80, module(plan.clone(), PtxTarget::Sm80)));
-    let launch_plan = plan.launch_plan();
-    let portable = (PtxTarget::Sm75, module(plan, PtxTarget::Sm75));
-    Ptx { texts: [portable].into_iter().chain(newer).collect(), plan: launch_plan }
+/// Compiles the variants of a plan that was made for [`TRAITS`], of a kernel without bulk ops.
+pub fn compile_plan(plan: GpuPlan) -> Ptx {
+    let newer = gains_from_sm80(&plan).then(|| module(plan.clone(), PtxTarget::Sm80));
+    Ptx { texts: [module(plan, PtxTarget::Sm75)].into_iter().chain(newer).collect() }
 }
 
 fn gains_from_sm80(plan: &GpuPlan) -> bool {
+    let widened = |ty: Type| if ty.is_integer() && ty.bits() < 32 { Type::U32 } else { ty };
     let mut gains = false;
     for variant in &plan.variants {
         variant.kernel.body.walk(&mut |inst| {
-            gains |= matches!(inst.op, Op::Collective { value, .. } if wave::is_redux(&inst.op, variant.kernel.ty(value)));
+            gains |= matches!(inst.op, Op::Collective { value, .. } if wave::is_redux(&inst.op, widened(variant.kernel.ty(value))));
         });
     }
     gains
@@ -65,24 +83,36 @@ fn lacks(target: PtxTarget, op: &Op, operand: Type, result: Type) -> bool {
     }
 }
 
-fn module(plan: GpuPlan, target: PtxTarget) -> String {
-    // The oldest version that knows the target, so that old drivers load the text.
-    let version = ["6.3", "7.0", "8.0"][target as usize];
+fn module(plan: GpuPlan, target: PtxTarget) -> (PtxTarget, String, LaunchPlan) {
+    // The oldest version that has the instructions, so that old drivers load the text.
+    let (version, launch_plan) = (["6.5", "7.1", "8.0"][target as usize], plan.launch_plan());
     let mut text = format!(".version {version}\n.target {}\n.address_size 64\n\n", target.name());
     for (number, file) in plan.variants[0].kernel.source.files.iter().enumerate() {
         _ = writeln!(text, ".file {} \"{}\"", number + 1, plain_text(file));
     }
     if plan.variants.iter().any(|variant| variant.launch.shared_bytes > PtxTarget::STATIC_SHARED_BYTES) {
-        text += ".extern .shared .align 16 .b8 shared_dynamic[];\n";
+        let align = plan.variants.iter().map(|variant| shared_align(&variant.kernel)).max().unwrap_or(16);
+        _ = writeln!(text, ".extern .shared .align {align} .b8 shared_dynamic[];");
     }
     let mut tables = Tables::default();
     let mut entries = String::new();
     for (index, mut variant) in plan.variants.into_iter().enumerate() {
+        passes::widen_narrow(&mut variant.kernel);
         passes::expand(&mut variant.kernel, &|op, operand, result| lacks(target, op, operand, result));
-        entries += &entry::emit(&variant, &entry_name(&variant.kernel.name, index), &mut tables);
+        if variant.kernel.body.any(&|op| op.as_native().is_some()) {
+            guards::add_roll_calls(&mut variant.kernel);
+            guards::add_proxy_fences(&mut variant.kernel);
+        }
+        entries += &entry::emit(&variant, target, &entry_name(&variant.kernel.name, index), &mut tables);
     }
     tables.declare(&mut text);
-    text + &entries
+    (target, text + &entries, launch_plan)
+}
+
+/// What the start of a kernel's shared memory must be aligned to.
+fn shared_align(kernel: &Kernel) -> u32 {
+    let shared = kernel.resources.iter().filter(|resource| resource.space() == AddrSpace::Group);
+    shared.fold(16, |align, resource| align.max(resource.align))
 }
 
 /// The user's text as PTX can hold it in a string or a comment: ASCII, with nothing to escape.

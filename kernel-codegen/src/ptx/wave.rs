@@ -15,16 +15,12 @@ pub(super) fn is_redux(op: &Op, ty: Type) -> bool {
 
 impl Entry<'_> {
     pub(super) fn group(&mut self, op: &Op, ty: Type) -> Option<Operand> {
-        if *op == Op::Barrier(Level::Workgroup) {
-            asm!(self, "bar.sync 0");
+        if let Op::Barrier(level) = *op {
+            self.barrier(level);
             return None;
         }
         let members = self.members();
         Some(match *op {
-            Op::Barrier(_) => {
-                asm!(self, "bar.warp.sync {members}");
-                return None;
-            }
             Op::Ballot(condition) => {
                 let condition = self.get(condition);
                 def!(self, Word, "vote.sync.ballot.b32", "{condition}, {members}")
@@ -50,6 +46,30 @@ impl Entry<'_> {
             }
             _ => unreachable!("{op:?} was not expanded"),
         })
+    }
+
+    /// A barrier, which may also be a [roll call](super::guards).
+    fn barrier(&mut self, level: Level) {
+        if let Some(called) = self.roll_calls.map(|widest| widest.min(level)) {
+            let is_here = def!(self, Predicate, "mov.pred", "1");
+            let (present, all) = if called == Level::Wave {
+                let members = self.members();
+                (def!(self, Word, "vote.sync.ballot.b32", "{is_here}, {members}"), members)
+            } else {
+                (
+                    def!(self, Word, "bar.red.popc.u32", "0, {is_here}"),
+                    Operand::word(self.kernel.workgroup_volume()),
+                )
+            };
+            let misses_one = def!(self, Predicate, "setp.ne.u32", "{present}, {all}");
+            self.exit(format_args!("@{misses_one} "));
+        }
+        if level == Level::Wave {
+            let members = self.members();
+            asm!(self, "bar.warp.sync {members}");
+        } else if self.roll_calls != Some(Level::Workgroup) {
+            asm!(self, "bar.sync 0");
+        }
     }
 
     /// The lanes of the block's last wave, if it is short.
@@ -125,6 +145,6 @@ impl Entry<'_> {
     pub(super) fn require_agreement(&mut self, condition: Operand) {
         let members = self.members();
         let agree = def!(self, Predicate, "vote.sync.uni.pred", "{condition}, {members}");
-        asm!(self, "@!{agree} exit");
+        self.exit(format_args!("@!{agree} "));
     }
 }

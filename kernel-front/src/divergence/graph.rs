@@ -4,7 +4,7 @@
 
 use std::collections::VecDeque;
 
-use kernel_ir::{Block, GroupOperation, Inst, Kernel, Level, Op, ResourceId, Value};
+use kernel_ir::{AddrSpace, Block, BulkKind, GroupOperation, Inst, Kernel, Level, Op, ResourceId, Value};
 
 use super::Uniformity::{self, Uniform, Varying, WaveUniform};
 use super::shape::Shape;
@@ -140,6 +140,16 @@ impl<'k> Walker<'k> {
         if inst.op.group_level().is_some() {
             self.graph.sites.push(Site { inst, decisions: self.decisions.clone() });
         }
+        if let Op::Bulk(bulk) = &inst.op
+            && !matches!(bulk.kind, BulkKind::StageSlot { .. })
+        {
+            // What a lane holds of a tile is its own.
+            let tile = written_tile(self.kernel, &inst.op).map(|tile| self.update(inst, tile, []));
+            for node in inst.results.iter().map(|result| result.index()).chain(tile) {
+                self.graph.nodes[node].level = Varying;
+            }
+            return;
+        }
         let Some(node) = inst.results.first().map(|result| result.index()) else { return };
         if let Some(level) = self.shape.level(inst).or_else(|| self.stated_level(&inst.op)) {
             self.graph.nodes[node].level = level;
@@ -172,7 +182,7 @@ impl<'k> Walker<'k> {
 
     fn branch(&mut self, inst: &'k Inst, condition: Value, arms: [&'k Block; 2]) {
         let decision = self.decide(inst, &[condition]);
-        let arrays = changed_arrays(inst);
+        let arrays = changed_arrays(self.kernel, inst);
         let before: Vec<_> = arrays.iter().map(|array| self.arrays[array.index()]).collect();
         let [first, second] = arms.map(|arm| {
             self.block(arm);
@@ -199,7 +209,7 @@ impl<'k> Walker<'k> {
     /// A loop that `tests` end. It carries `params`, at first `init` and then `next`, and gives `last`.
     fn repeat(&mut self, inst: &'k Inst, tests: &[Value], [init, params, next, last]: [&[Value]; 4]) {
         let decision = self.decide(inst, tests);
-        let arrays = changed_arrays(inst);
+        let arrays = changed_arrays(self.kernel, inst);
         let at_top: Vec<_> =
             arrays.iter().map(|&array| self.update(inst, array, [self.arrays[array.index()]])).collect();
         // The loop ends after a `While`'s header, and at the top of a `For`.
@@ -249,13 +259,18 @@ impl<'k> Walker<'k> {
     }
 }
 
+fn written_tile(kernel: &Kernel, op: &Op) -> Option<ResourceId> {
+    let written = op.as_bulk()?.written()?.resource;
+    (kernel.resource(written).space() == AddrSpace::Private).then_some(written)
+}
+
 /// The local arrays that are stored to anywhere in `inst`.
-fn changed_arrays(inst: &Inst) -> Vec<ResourceId> {
+fn changed_arrays(kernel: &Kernel, inst: &Inst) -> Vec<ResourceId> {
     let mut arrays = Vec::new();
     inst.walk(&mut |inst| match inst.op {
         Op::StorePrivate(address, _) => arrays.push(address.resource),
         Op::Declare(array) => arrays.push(array),
-        _ => {}
+        ref op => arrays.extend(written_tile(kernel, op)),
     });
     arrays.sort_unstable();
     arrays.dedup();

@@ -1,6 +1,8 @@
 //! Explains a divergent barrier: what splits the work-items, why, and what to write instead.
 
-use kernel_ir::{AddrSpace, Exit, ExitKind, GroupOperation, Inst, Kernel, Level, Op, SpanId, Value};
+use kernel_ir::{
+    AddrSpace, BulkKind, Exit, ExitKind, GroupOperation, Inst, Kernel, Level, Op, SpanId, Value,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Uniformity;
@@ -17,7 +19,7 @@ pub(super) fn findings(kernel: &Kernel, graph: &Graph) -> Vec<Finding> {
     let (mut findings, mut culprits, mut places) = (Vec::new(), FxHashSet::default(), FxHashSet::default());
     for Site { inst, decisions } in &graph.sites {
         let level = inst.op.group_level().expect("a site has a level");
-        let source = if let Op::Broadcast { from, .. } = inst.op { Some(from.index()) } else { None };
+        let source = agreed_operands(&inst.op).into_iter().map(Value::index);
         let is_too_weak = |&node: &NodeId| !graph.nodes[node].level.suffices_for(level);
         let Some(culprit) = decisions.iter().copied().chain(source).find(is_too_weak) else { continue };
         if !culprits.insert(culprit) || findings.len() == MAX_FINDINGS {
@@ -37,13 +39,26 @@ pub(super) fn findings(kernel: &Kernel, graph: &Graph) -> Vec<Finding> {
     findings
 }
 
+/// The operands that all who take part must agree on.
+fn agreed_operands(op: &Op) -> Vec<Value> {
+    match op {
+        Op::Broadcast { from, .. } => vec![*from],
+        Op::Bulk(bulk) => {
+            let operands =
+                if matches!(bulk.kind, BulkKind::SpreadRows(_)) { &[][..] } else { &bulk.operands };
+            bulk.places.iter().map(|place| &place.index).chain(operands).copied().collect()
+        }
+        _ => Vec::new(),
+    }
+}
+
 /// What makes work-items differ at a barrier or collective.
 #[derive(Clone, Copy)]
 enum Split {
     Branch,
     Loop,
     Exit(ExitKind),
-    /// They all get there, but disagree on whose value to broadcast.
+    /// They all get there, but disagree on whose value to broadcast, or on what to load, store or copy.
     Source,
 }
 
@@ -61,10 +76,13 @@ impl Reporter<'_> {
         let by_wave = self.graph.nodes[culprit].level == Uniformity::WaveUniform;
         let who = if by_wave { "waves" } else { "work-items" };
         let group = if level == Level::Wave { "wave" } else { "workgroup" };
-        let (call, kind) =
-            (call(&site.op), if matches!(site.op, Op::Barrier(_)) { "barrier" } else { "collective" });
+        let (call, kind) = (call(&site.op), kind(&site.op));
+        let is_bulk = site.op.as_bulk().is_some();
 
         let message = match split {
+            Split::Source if is_bulk => {
+                format!("the {who} of a {group} may disagree on the arguments of this `{call}`")
+            }
             Split::Source => format!("the {who} of a {group} may disagree on the source of this `{call}`"),
             Split::Exit(ExitKind::Return) => format!("{who} that return early never reach this `{call}`"),
             Split::Loop | Split::Exit(ExitKind::Break) if self.is_loop(culprit) => {
@@ -91,7 +109,13 @@ impl Reporter<'_> {
         }
         notes.extend(self.links(&chain, who));
 
-        let mut help = rewrite(split, &call, group);
+        let mut help = match split {
+            Split::Source if is_bulk => format!(
+                "the whole {group} works on one place; compute it from what all agree on, such as `workgroup_id()`{}",
+                if level == Level::Wave { " and `wave_id()`" } else { "" }
+            ),
+            _ => rewrite(split, &call, group, kind == "collective"),
+        };
         if by_wave && matches!(site.op, Op::Barrier(_)) {
             help += "\nor, if the lanes of each wave need only wait for each other, call `wave::barrier()`";
         }
@@ -203,15 +227,49 @@ impl Reporter<'_> {
                 format!("a load from shared `{}`", memory.name)
             }
             (_, Some(memory)) => format!("a load from the writable buffer `{}`", memory.name),
+            (Op::Bulk(_), _) => "the work-item's part of a tile".into(),
             _ if op.group_level().is_some() => format!("the result of `{}`", call(op)),
             _ => "a function of the work-item's position".into(),
         }
     }
 }
 
+fn kind(op: &Op) -> &'static str {
+    use BulkKind::*;
+    match op.as_bulk().map(|bulk| &bulk.kind) {
+        None if matches!(op, Op::Barrier(_)) => "barrier",
+        None => "collective",
+        Some(Arrive) => "barrier",
+        Some(Await | AwaitStage { .. } | ReleaseStage) => "wait",
+        Some(LoadBox(_) | StoreBox(_) | StartBox(_) | PushStage { .. }) => "copy",
+        Some(_) => "tile operation",
+    }
+}
+
+fn bulk_call(kind: &BulkKind) -> &'static str {
+    use BulkKind::*;
+    match kind {
+        LoadTile(_) => "Tile::load(..)",
+        StoreTile(_) => "tile.store(..)",
+        ReduceRows(..) => "tile.reduce_rows(..)",
+        SpreadRows(_) => "Tile::from_rows(..)",
+        Multiply(_) => "tile.mma(..)",
+        LoadBox(_) => "map.load(..)",
+        StoreBox(_) => "map.store(..)",
+        StartBox(_) => "barrier.copy(..)",
+        Arrive => "barrier.arrive()",
+        Await => "barrier.wait()",
+        PushStage { .. } => "pipeline.push(..)",
+        AwaitStage { .. } => "pipeline.wait()",
+        ReleaseStage => "pipeline.release()",
+        _ => "tile.fill(..)",
+    }
+}
+
 /// The function that a barrier or collective is written as.
 fn call(op: &Op) -> String {
     let name = match op {
+        Op::Bulk(bulk) => return bulk_call(&bulk.kind).into(),
         Op::Barrier(Level::Workgroup) => return "barrier()".into(),
         Op::Barrier(Level::Wave) => "barrier",
         Op::Broadcast { .. } => "broadcast",
@@ -232,9 +290,9 @@ fn call(op: &Op) -> String {
     format!("{group}::{name}({})", if name == "barrier" { "" } else { ".." })
 }
 
-fn rewrite(split: Split, call: &str, group: &str) -> String {
+fn rewrite(split: Split, call: &str, group: &str, takes_value: bool) -> String {
     let around = |condition: &str| {
-        if call.ends_with("(..)") {
+        if takes_value {
             format!(
                 "    let value = if {condition} {{ .. }} else {{ /* a neutral value */ }};\n    let result = {call};\n    if {condition} {{ .. }}"
             )

@@ -216,6 +216,7 @@ impl Checker<'_> {
             Head::Reference => &[],
             Head::Array | Head::Slice => &["slice", "any"],
             _ if self.program.types.resolve(ty) == Ty::BOOL => &["bool", "any"],
+            _ if own == "Tile" => &[self.program.tile_name(ty), "Tile", "any"],
             _ if library::is_iterator(&own) => &[&own, "iterator", "any"],
             Head::Named(def)
                 if name == "clone" && own.is_empty() && !self.program.def(def).derives("Clone") =>

@@ -181,6 +181,14 @@ impl Checker<'_> {
             }
         }
         let mut members = self.program.members(ty, &name);
+        if let Some(def) = self.program.builtin(&format!("{}::{name}", self.program.builtin_name(ty))) {
+            let instance = self.program.fresh_instance(def);
+            for (&own, &outer) in instance.arguments.iter().zip(&*self.program.types.arguments(ty)) {
+                self.program.types.unify(own, outer);
+            }
+            self.track(&instance.arguments, site);
+            members.push(instance);
+        }
         for instance in &mut members {
             self.program.adopt(instance, ty);
             if let syn::PathArguments::AngleBracketed(list) = &member.arguments {
@@ -201,7 +209,12 @@ impl Checker<'_> {
 
     /// Applies the generic arguments written after a member's name.
     pub(super) fn turbofish(&mut self, member: &Instance, list: &syn::AngleBracketedGenericArguments) {
-        let written = self.program.listed_arguments(member.def, &list.args, self.env, false);
+        // The library has no `impl`s, so there a member's parameters follow its type's.
+        let (def, blank) = (self.program.def(member.def), syn::parse_quote!(_));
+        let outer =
+            if def.unit.is_none() { member.arguments.len().saturating_sub(list.args.len()) } else { 0 };
+        let listed = std::iter::repeat_n(&blank, outer).chain(&list.args);
+        let written = self.program.listed_arguments(member.def, listed, self.env, false);
         for (&argument, written) in member.arguments.iter().rev().zip(written.into_iter().rev()) {
             self.program.types.unify(argument, written);
         }

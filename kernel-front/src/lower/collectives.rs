@@ -48,7 +48,17 @@ impl Lowerer<'_> {
             }
             _ => return self.exchange(level, name, types[0], &arguments[0], leaf(1)),
         };
-        let combine = match self.program.builtin_name(types[1]) {
+        let combine = self.combining(types[1]);
+        let (value, ty) = (operand(self, 1, types[0]), self.scalar_type(types[0]));
+        let (builder, wide) = (self.ir(), if ty.is_half() { Type::F32 } else { ty });
+        let value = builder.cast(value, wide);
+        let combined = builder.emit(Op::Collective { level, operation, combine, value }, wide);
+        vec![Leaf::Value(builder.cast(combined, ty))]
+    }
+
+    /// The op that `Sum`, `Min` or one of their like stands for.
+    pub(super) fn combining(&self, operator: Ty) -> BinaryOp {
+        match self.program.builtin_name(operator) {
             "Product" => BinaryOp::Mul,
             "Min" => BinaryOp::Min,
             "Max" => BinaryOp::Max,
@@ -56,12 +66,7 @@ impl Lowerer<'_> {
             "Or" => BinaryOp::Or,
             "Xor" => BinaryOp::Xor,
             _ => BinaryOp::Add,
-        };
-        let (value, ty) = (operand(self, 1, types[0]), self.scalar_type(types[0]));
-        let (builder, wide) = (self.ir(), if ty.is_half() { Type::F32 } else { ty });
-        let value = builder.cast(value, wide);
-        let combined = builder.emit(Op::Collective { level, operation, combine, value }, wide);
-        vec![Leaf::Value(builder.cast(combined, ty))]
+        }
     }
 
     fn cluster_size(&mut self, size: &Leaf) -> u32 {

@@ -1,29 +1,55 @@
 //! A kernel as a whole: its shape, its parameters, its limits and the checks of its IR.
 
-use kernel_ir::{Kernel, Op, Param, ParamKind, Type, abi};
+use kernel_ir::{BulkKind, Kernel, MAX_AXES, Op, Param, ParamKind, Type, abi};
 use rustc_hash::FxHashSet;
 
 use super::flow::Flow;
 use super::memory::Place;
-use super::storage::Home;
+use super::storage::{Home, Storage};
 use super::value::{Leaf, Leaves, Pointer};
 use super::{Lowered, Lowerer};
 use crate::program::Program;
-use crate::syntax::sites;
+use crate::syntax::{Options, sites};
 use crate::tree::{Function, Instance, Pattern, PatternKind};
 use crate::types::{Head, Ty};
 use crate::{Diagnostic, Site, divergence, limits, races};
 
+/// What an option gives the shape of.
+struct Group {
+    name: &'static str,
+    members: &'static str,
+    limit: u64,
+    examples: &'static str,
+}
+
+const WORKGROUP: Group = Group {
+    name: "workgroup",
+    members: "work-items",
+    limit: limits::WORK_ITEMS,
+    examples: "`256`, `(16, 16)` or `(8, 8, 4)`",
+};
+const CLUSTER: Group = Group {
+    name: "cluster",
+    members: "workgroups",
+    limit: limits::CLUSTER,
+    examples: "`2`, `(2, 2)` or `(2, 2, 2)`",
+};
+
 impl Program {
     /// The IR of one instance of a kernel; `None` if it is refused.
-    pub(crate) fn kernel(&mut self, instance: &Instance, workgroup: Option<&syn::Expr>) -> Option<Kernel> {
+    pub(crate) fn kernel(&mut self, instance: &Instance, options: &Options) -> Option<Kernel> {
         let def = self.def(instance.def);
         let syn::Item::Fn(item) = &def.item else { return None };
         let (site, before) = (Site::from(item.sig.ident.span()), self.errors.len());
-        let workgroup = workgroup.map_or(Some([256, 1, 1]), |shape| self.workgroup(shape, instance));
+        let workgroup = options
+            .workgroup
+            .as_ref()
+            .map_or(Some([256, 1, 1]), |shape| self.shape(shape, WORKGROUP, instance));
+        let cluster =
+            options.cluster.as_ref().map_or(Some([1; 3]), |shape| self.shape(shape, CLUSTER, instance));
         self.check_signature(&item.sig, instance);
-        let (function, workgroup) =
-            self.function(instance).zip(workgroup).filter(|_| self.errors.len() == before)?;
+        let (function, (workgroup, cluster)) =
+            self.function(instance).zip(workgroup.zip(cluster)).filter(|_| self.errors.len() == before)?;
 
         let arguments: Vec<String> = instance.arguments.iter().map(|&ty| self.show(ty)).collect();
         let name = if arguments.is_empty() {
@@ -31,25 +57,26 @@ impl Program {
         } else {
             format!("{}<{}>", def.name, arguments.join(", "))
         };
-        let (mut lowered, ()) =
-            self.lower(&name, workgroup, site, |lowerer| lowerer.kernel(instance, &function, &item.sig))?;
+        let (mut lowered, ()) = self.lower(&name, workgroup, site, |lowerer| {
+            lowerer.kernel(instance, &function, &item.sig, cluster)
+        })?;
         locate(&mut lowered);
         self.errors.extend(check(&lowered, site));
         (self.errors.len() == before).then_some(lowered.kernel)
     }
 
-    fn workgroup(&mut self, mut shape: &syn::Expr, instance: &Instance) -> Option<[u32; 3]> {
+    fn shape(&mut self, mut shape: &syn::Expr, group: Group, instance: &Instance) -> Option<[u32; 3]> {
         while let syn::Expr::Group(group) = shape {
             shape = &group.expr;
         }
         let axes: Vec<&syn::Expr> =
             if let syn::Expr::Tuple(tuple) = shape { tuple.elems.iter().collect() } else { vec![shape] };
         if !(1..=3).contains(&axes.len()) {
-            let message = format!("a workgroup has 1 to 3 axes, not {}", axes.len());
+            let message = format!("a {} has 1 to 3 axes, not {}", group.name, axes.len());
             self.errors.push(Diagnostic::new(
                 sites::site(shape),
                 message,
-                "write `256`, `(16, 16)` or `(8, 8, 4)`",
+                format!("write {}", group.examples),
             ));
             return None;
         }
@@ -58,13 +85,15 @@ impl Program {
             *size = self.any_integer(axis, &env)?;
         }
         let volume = sizes.iter().fold(1i128, |volume, &size| volume.saturating_mul(size.max(0)));
-        if !(1..=limits::WORK_ITEMS.into()).contains(&volume) {
-            let message =
-                format!("this workgroup has {volume} work-items, and must have 1 to {}", limits::WORK_ITEMS);
+        if !(1..=group.limit.into()).contains(&volume) {
+            let message = format!(
+                "this {} has {volume} {}, and must have 1 to {}",
+                group.name, group.members, group.limit
+            );
             self.errors.push(Diagnostic::new(
                 sites::site(shape),
                 message,
-                "the grid, not the workgroup, grows with the data",
+                format!("the grid, not the {}, grows with the data", group.name),
             ));
             return None;
         }
@@ -81,9 +110,14 @@ impl Program {
                 help,
             ));
         }
-        if params.len() > abi::MAX_PARAMS {
-            let message =
-                format!("this kernel has {} parameters, and the limit is {}", params.len(), abi::MAX_PARAMS);
+        let maps = params.iter().filter(|&&ty| self.map_parameter(ty).is_some()).count();
+        if params.len() + maps > abi::MAX_PARAMS {
+            let twice = if maps > 0 { ", counting each tensor map twice" } else { "" };
+            let message = format!(
+                "this kernel has {} parameters{twice}, and the limit is {}",
+                params.len() + maps,
+                abi::MAX_PARAMS
+            );
             self.errors.push(Diagnostic::new(
                 site,
                 message,
@@ -114,8 +148,28 @@ impl Program {
         }
     }
 
-    /// The size of a plain value, or 0 for a slice.
+    /// The cell and the number of axes, if `ty` is a reference to a tensor map.
+    fn map_parameter(&self, ty: Ty) -> Option<(Ty, u64)> {
+        let map = Some(self.types.inner(ty)).filter(|_| self.types.head(ty) == Head::Reference)?;
+        let arguments = Some(self.types.arguments(map)).filter(|_| self.builtin_name(map) == "TensorMap")?;
+        Some((arguments[0], self.types.constant(arguments[1])?))
+    }
+
+    /// The size of a plain value or of a tensor map's shape and strides, or 0 for a slice.
     fn parameter_bytes(&mut self, ty: Ty, site: Site) -> Result<u64, Diagnostic> {
+        if let Some((_, axes)) = self.map_parameter(ty) {
+            let (message, help) =
+                (format!("a tensor map cannot have {axes} axes"), format!("it has 1 to {MAX_AXES}"));
+            return if (1..=MAX_AXES as u64).contains(&axes) {
+                Ok(16 * axes)
+            } else {
+                Err(Diagnostic::new(site, message, help))
+            };
+        }
+        if self.builtin_name(ty) == "TensorMap" {
+            let help = "write `&TensorMap<..>` to read the tensor, or `&mut TensorMap<..>` to write it too";
+            return Err(Diagnostic::new(site, "a kernel takes a tensor map by reference", help));
+        }
         let inner = self.types.inner(ty);
         match (self.types.head(ty), self.types.head(inner)) {
             (Head::Reference, Head::Slice) => {
@@ -147,7 +201,17 @@ impl Program {
 }
 
 impl Lowerer<'_> {
-    fn kernel(&mut self, instance: &Instance, function: &Function, signature: &syn::Signature) -> Flow<()> {
+    fn kernel(
+        &mut self,
+        instance: &Instance,
+        function: &Function,
+        signature: &syn::Signature,
+        cluster: [u32; 3],
+    ) -> Flow<()> {
+        self.cluster = cluster;
+        if cluster != [1; 3] {
+            self.bulk(BulkKind::Cluster(cluster), &[], &[], &[]);
+        }
         let is_writable = |input: &syn::FnArg| matches!(input, syn::FnArg::Typed(typed) if self.program.is_mutable(&typed.ty, instance));
         let writable: Vec<bool> = signature.inputs.iter().map(is_writable).collect();
         let arguments = function
@@ -158,7 +222,9 @@ impl Lowerer<'_> {
         let arguments = arguments.collect();
         self.stack.push(instance.clone());
         self.body(function, arguments)?;
-        self.limit_memory("shared memory", limits::SHARED_BYTES, |home| matches!(home, Home::Shared));
+        self.limit_memory("shared memory", limits::SHARED_BYTES, |home| {
+            matches!(home, Home::Shared | Home::Stages)
+        });
         self.limit_memory("local arrays", limits::LOCAL_BYTES, |home| matches!(home, Home::Local));
         Ok(())
     }
@@ -185,12 +251,25 @@ impl Lowerer<'_> {
             self.allocate(key, ty, Ok(Home::Argument(param)))
         };
         let storage = self.storage(id);
-        (storage.name, storage.is_frozen) = (name, !is_writable);
+        (storage.name, storage.is_frozen) = (name.clone(), !is_writable);
         if !is_slice {
             return self.read(&Place::new(Pointer::to(id), ty));
         }
         let resource = self.resource(id);
-        vec![Leaf::Pointer(Pointer::to(id)), Leaf::Value(self.ir().emit(Op::Len(resource), Type::U64))]
+        let mut leaves =
+            vec![Leaf::Pointer(Pointer::to(id)), Leaf::Value(self.ir().emit(Op::Len(resource), Type::U64))];
+        if self.program.map_parameter(ty).is_none() {
+            return leaves;
+        }
+        // The shape and the strides are a parameter of their own.
+        self.builder
+            .kernel
+            .params
+            .push(Param { name: format!("{name}.layout"), kind: ParamKind::Value { bytes } });
+        for offset in (0..bytes).step_by(8) {
+            leaves.push(Leaf::Value(self.ir().emit(Op::KernargLoad { param: param + 1, offset }, Type::U64)));
+        }
+        self.define(leaves, self.program.types.inner(ty), &name, true).reference()
     }
 
     /// Refuses the storage that takes the sum of its kind past `limit`.
@@ -199,18 +278,20 @@ impl Lowerer<'_> {
         let of_kind = self.plan.storages.iter().filter(|storage| is_of_kind(&storage.home));
         let counted: Vec<_> =
             of_kind.filter(|storage| storage.resource.is_some_and(|id| seen.insert(id))).collect();
+        let size = |storage: &Storage| match storage.home {
+            Home::Stages => storage.layout.size / self.program.types.array_len(storage.ty).unwrap_or(1),
+            _ => storage.layout.size,
+        };
         let total = counted.iter().fold(0u64, |total, storage| {
             total
                 .checked_next_multiple_of(storage.layout.scalar_align)
-                .map_or(u64::MAX, |start| start.saturating_add(storage.layout.size))
+                .map_or(u64::MAX, |start| start.saturating_add(size(storage)))
         });
-        if let Some(largest) =
-            counted.iter().max_by_key(|storage| storage.layout.size).filter(|_| total > limit)
-        {
+        if let Some(largest) = counted.iter().max_by_key(|storage| size(storage)).filter(|_| total > limit) {
             let message = format!("this kernel needs {total} bytes of {what}, and the limit is {limit}");
             let help = format!(
                 "this, the largest, takes {}; work on smaller pieces, or use a buffer",
-                largest.layout.size
+                size(largest)
             );
             self.errors.push(Diagnostic::new(largest.site, message, help));
         }

@@ -1,6 +1,6 @@
 //! The library's functions that have no body.
 
-use kernel_ir::{Axis, BinaryOp, Level, Op, Type, WAVE_SIZE};
+use kernel_ir::{Axis, BinaryOp, Factor, Level, Op, Type, WAVE_SIZE};
 
 use super::Lowerer;
 use super::storage::Home;
@@ -13,6 +13,19 @@ impl Lowerer<'_> {
     pub(super) fn intrinsic(&mut self, name: &str, types: &[Ty], arguments: &[Leaves]) -> Leaves {
         if let Some(name) = name.strip_prefix("atomic_") {
             return self.atomic(name, types[0], arguments);
+        }
+        if let Some(name) = name.strip_prefix("tile_") {
+            return self.tile(name, types, arguments);
+        }
+        if let Some(name) = name.strip_prefix("copy_") {
+            return self.copy_intrinsic(name, types, arguments);
+        }
+        match name {
+            "Tile.reduce_rows" => return self.reduce_rows(types, arguments),
+            "wave::Tile.mma" => return self.multiply(Factor::Tile, types, arguments),
+            "workgroup::Tile.mma" => return self.multiply(Factor::Rows, types, arguments),
+            "workgroup::Tile.mma_transposed" => return self.multiply(Factor::Columns, types, arguments),
+            _ => {}
         }
         if let Some(name) = name.strip_prefix("wave::") {
             return self.collective(Level::Wave, name, types, arguments);
@@ -32,6 +45,11 @@ impl Lowerer<'_> {
             "shared" => self.shared(types[0]),
             "checking" => vec![Leaf::Value(self.ir().emit(Op::Checking, Type::Bool))],
             "slice.len" => vec![arguments[0][1].clone()],
+            "slice.as_flattened" | "slice.as_flattened_mut" => {
+                let width = Leaf::size(self.program.types.constant(types[1]).unwrap_or(0));
+                vec![first.clone(), self.size_op(BinaryOp::Mul, &arguments[0][1], &width)]
+            }
+            "cluster::size" => self.cluster.map(|size| Leaf::size(size.into())).to_vec(),
             "subslice" => {
                 let stride = self.program.layout(types[0]).size;
                 vec![

@@ -27,6 +27,8 @@ pub struct Layout {
     /// The offset and type of each field of a tuple or a struct.
     pub fields: Vec<(u64, Ty)>,
     pub has_references: bool,
+    /// A tile always lives in memory, where bulk ops can name it.
+    pub has_tiles: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -44,7 +46,7 @@ pub enum Content {
 
 impl Layout {
     pub fn is_large(&self) -> bool {
-        self.count > MOST_SCALARS
+        self.count > MOST_SCALARS || self.has_tiles
     }
 
     /// The number of leaves in a value. A large value is one pointer to memory of its own.
@@ -55,7 +57,7 @@ impl Layout {
     fn single(content: Content, size: u64, align: u64) -> Layout {
         let (slots, has_references) =
             (vec![Slot { offset: 0, content }], matches!(content, Content::Pointer(_)));
-        Layout { size, align, scalar_align: align, count: 1, slots, fields: Vec::new(), has_references }
+        Layout { size, align, scalar_align: align, count: 1, slots, has_references, ..Layout::default() }
     }
 
     fn scalar(ty: Type) -> Layout {
@@ -74,6 +76,7 @@ impl Layout {
         self.align = self.align.max(part.align);
         self.scalar_align = self.scalar_align.max(part.scalar_align);
         self.has_references |= part.has_references;
+        self.has_tiles |= part.has_tiles;
         if self.is_large() {
             self.slots.clear();
         } else if part.count > 0 {
@@ -121,6 +124,7 @@ impl Program {
                 layout.append(&self.layout(inner), self.types.array_len(ty).unwrap_or(0));
             }
             _ => {
+                layout.has_tiles = self.builtin_name(ty) == "Tile";
                 for &(_, field) in self.fields(ty).iter() {
                     let offset = layout.append(&self.layout(field), 1);
                     layout.fields.push((offset, field));

@@ -181,8 +181,7 @@ impl Lowerer<'_> {
         let storage = self.storage(id);
         let Home::Cells(first) = storage.home else { return None };
         if pointer.index.is_some() {
-            storage.home = Home::Local;
-            self.plan.has_changed = true;
+            self.move_to_memory(id);
             return None;
         }
         let skipped = storage.layout.slots.partition_point(|slot| slot.offset < pointer.bytes);

@@ -10,6 +10,7 @@ mod atomics;
 mod collectives;
 mod constant;
 mod control;
+mod copies;
 mod entry;
 mod expressions;
 mod flow;
@@ -22,6 +23,7 @@ mod messages;
 mod operators;
 mod patterns;
 mod storage;
+mod tiles;
 mod value;
 
 use std::collections::BTreeMap;
@@ -80,6 +82,7 @@ struct Lowerer<'a> {
     plan: &'a mut Plan,
     builder: Builder<'a>,
     call: Call,
+    cluster: [u32; 3],
     /// The calls that are being inlined.
     stack: Vec<Instance>,
 
@@ -160,6 +163,7 @@ impl<'a> Lowerer<'a> {
             plan,
             builder: Builder::new(kernel),
             call: Call::default(),
+            cluster: [1; 3],
             stack: Vec::new(),
             journal: Vec::new(),
             variables: Vec::new(),

@@ -32,7 +32,7 @@ impl Lowerer<'_> {
     fn name_shared_memory(&mut self, value: &[Leaf], binding: &Binding) {
         let [Leaf::Pointer(pointer), ..] = value else { return };
         let Some(storage) = pointer.fixed().map(|id| self.storage(id)) else { return };
-        if matches!(storage.home, Home::Shared) && storage.name.is_empty() {
+        if matches!(storage.home, Home::Shared | Home::Stages) && storage.name.is_empty() {
             storage.name.clone_from(&binding.name);
         }
     }

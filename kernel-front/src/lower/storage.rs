@@ -39,6 +39,8 @@ pub enum Home {
     Cells(Cell),
     Local,
     Shared,
+    /// The shared memory of a pipeline or a barrier object, which starts as anything.
+    Stages,
     Buffer(u32),
     Argument(u32),
     Table(Rc<[u8]>),
@@ -80,7 +82,9 @@ impl Lowerer<'_> {
             self.allocate(key, ty, if layout.is_large() { Ok(Home::Local) } else { Err(layout.slots.len()) });
         self.adopt(id, name);
         if matches!(self.storage(id).home, Home::Local) {
-            let spare = self.spare.iter().position(|spare| spare.0 == self.plan.storages[id.0 as usize].ty);
+            // Back ends hold a tile in the way that suits its uses, so tiles with other uses must not share it.
+            let ty = self.plan.storages[id.0 as usize].ty;
+            let spare = self.spare.iter().position(|spare| spare.0 == ty && !layout.has_tiles);
             self.storage(id).resource = spare.map(|at| self.spare.swap_remove(at).1);
             self.arrays.push(id);
         }
@@ -96,6 +100,14 @@ impl Lowerer<'_> {
         self.variables.push(id);
         if !self.call.is_builtin && self.storage(id).name != name {
             self.storage(id).name = name.into();
+        }
+    }
+
+    /// Makes the next pass keep a variable in memory, where it can be addressed at run time.
+    pub(super) fn move_to_memory(&mut self, id: StorageId) {
+        if matches!(self.storage(id).home, Home::Cells(_)) {
+            self.storage(id).home = Home::Local;
+            self.plan.has_changed = true;
         }
     }
 
@@ -158,6 +170,7 @@ impl Lowerer<'_> {
         let backing = match &storage.home {
             Home::Cells(_) | Home::Local => Backing::Local { bytes },
             Home::Shared => Backing::Shared { bytes, zeroed: true },
+            Home::Stages => Backing::Shared { bytes, zeroed: false },
             Home::Buffer(param) => Backing::Buffer { param: *param, writable: !storage.is_frozen },
             Home::Argument(param) => Backing::Argument { param: *param },
             Home::Table(bytes) => Backing::Table(bytes.to_vec()),
@@ -167,7 +180,7 @@ impl Lowerer<'_> {
             element = self.program.types.inner(element);
         }
         let name = match (&*storage.name, &storage.home) {
-            ("", Home::Shared) => "shared",
+            ("", Home::Shared | Home::Stages) => "shared",
             ("", Home::Table(_)) => "table",
             ("", _) => "temporary",
             (name, _) => name,

@@ -14,7 +14,7 @@ mod report;
 mod tests;
 mod values;
 
-use kernel_ir::{Block, Inst, Kernel, Level, Op, Value};
+use kernel_ir::{Block, BulkKind, Inst, Kernel, Level, Op, Value};
 
 use self::history::{History, Race};
 use self::values::{Abstract, Trust, Values};
@@ -102,6 +102,10 @@ impl<'k> Run<'k> {
         match op {
             Op::Barrier(Level::Wave) => self.history.order_each_wave(),
             Op::Barrier(_) => self.history.order_all(),
+            Op::Bulk(bulk) if bulk.kind.barrier() == Some(Level::Wave) => self.history.order_each_wave(),
+            Op::Bulk(bulk) if bulk.kind.barrier().is_some() || bulk.kind == BulkKind::Await => {
+                self.history.order_all()
+            }
             _ if op.orders_by_atomics() => self.history.order_all(),
             _ => {}
         }

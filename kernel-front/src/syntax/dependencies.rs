@@ -27,7 +27,7 @@ pub fn dependencies(item: &Item, options: &Options) -> Vec<Dependency> {
     for name in members.iter().filter_map(crate::program::item_name).map(name_of) {
         finder.seen.extend([format!("self::{name}"), name]);
     }
-    options.workgroup.iter().for_each(|shape| finder.workgroup(shape, options));
+    options.shapes().for_each(|shape| finder.shape(shape, options));
     options
         .instances
         .iter()
@@ -47,7 +47,7 @@ struct Finder {
 }
 
 impl Finder {
-    fn workgroup(&mut self, shape: &Expr, options: &Options) {
+    fn shape(&mut self, shape: &Expr, options: &Options) {
         self.scoped(|finder| {
             options.instances.iter().for_each(|(name, _)| finder.generics.bind(name, ()));
             finder.visit_expr(shape);

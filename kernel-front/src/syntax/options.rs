@@ -9,10 +9,19 @@ use syn::{Expr, GenericArgument, Ident, Path, Token, bracketed};
 pub struct Options {
     /// The workgroup's shape.
     pub workgroup: Option<Expr>,
+    /// The cluster's shape.
+    pub cluster: Option<Expr>,
     /// The path of `kernel_runtime`, where it was renamed.
     pub runtime: Option<Path>,
     /// Each `for T in [..]`.
     pub instances: Vec<(Ident, Vec<GenericArgument>)>,
+}
+
+impl Options {
+    /// The expressions for the workgroup and the cluster.
+    pub fn shapes(&self) -> impl Iterator<Item = &Expr> {
+        self.workgroup.iter().chain(&self.cluster)
+    }
 }
 
 impl Parse for Options {
@@ -38,12 +47,14 @@ impl Parse for Options {
             } else if input.parse::<Option<Token![crate]>>()?.is_some() {
                 input.parse::<Token![=]>()?;
                 options.runtime.replace(input.call(Path::parse_mod_style)?).is_some()
-            } else if input.parse::<Ident>().is_ok_and(|name| name == "workgroup") {
+            } else if let Ok(name) = input.parse::<Ident>()
+                && (name == "workgroup" || name == "cluster")
+            {
                 input.parse::<Token![=]>()?;
-                options.workgroup.replace(input.parse()?).is_some()
+                let shape = if name == "workgroup" { &mut options.workgroup } else { &mut options.cluster };
+                shape.replace(input.parse()?).is_some()
             } else {
-                let message =
-                    "unknown option; write `workgroup = 256`, `for T in [f32, u32]` or `crate = path`";
+                let message = "unknown option; write `workgroup = 256`, `cluster = 2`, `for T in [f32, u32]` or `crate = path`";
                 return Err(syn::Error::new(span, message));
             };
             if is_repeated {

@@ -10,7 +10,7 @@ pub use slices::{BufferHandle, Slice, SliceMut};
 
 use crate::bindings::Bindings;
 use crate::element::bytes_of;
-use crate::{Buffer, Element, LaunchError, Plain};
+use crate::{Buffer, Element, LaunchError, Plain, TensorMap};
 
 /// All the arguments of a launch:
 ///
@@ -51,6 +51,7 @@ pub unsafe trait QueueArguments<Parameters, Names = Parameters> {
 /// | a [`Plain`] value | that value |
 /// | `&[T]` | `&` or `&mut` of a [`Slice`], or a [`Buffer<T>`] |
 /// | `&mut [T]` | `&mut` of a [`SliceMut`], or a [`Buffer<T>`] or a reference to one |
+/// | `&TensorMap<T, A>`, `&mut TensorMap<T, A>` | a reference to a [`TensorMap`] |
 ///
 /// # Safety
 /// `bind` binds one argument of that type, and a writable host slice only from a unique borrow.
@@ -135,3 +136,6 @@ bind!(QueueArgument: [T: Element] &mut Buffer<T> => &mut [T], |buffer, to| to.sl
 bind!(Argument: [T: Element, S: Slice<T> + ?Sized] &S => &[T], |slice, to| to.contiguous(S::view(slice), false)?);
 bind!(Argument: [T: Element, S: Slice<T> + ?Sized] &mut S => &[T], |slice, to| to.contiguous(S::view(slice), false)?);
 bind!(Argument: [T: Element, S: SliceMut<T> + ?Sized] &mut S => &mut [T], |slice, to| to.contiguous(S::view_mut(slice), true)?);
+bind!(Both: [T: Element, const A: usize] &TensorMap<T, A> => &TensorMap<T, A>, |map, to| TensorMap::bind(map, to, false));
+bind!(Both: [T: Element, const A: usize] &TensorMap<T, A> => &mut TensorMap<T, A>, |map, to| TensorMap::bind(map, to, true));
+bind!(Both: [T: Element, const A: usize] &mut TensorMap<T, A> => &mut TensorMap<T, A>, |map, to| TensorMap::bind(map, to, true));

@@ -4,10 +4,12 @@ use std::ops::ControlFlow;
 
 use kernel_ir::interpreter::{Access, Wave};
 use kernel_ir::{
-    AddrSpace, Atomic, AtomicScope, Inst, Kernel, Level, Op, ResourceId, SpanId, WAVE_SIZE, for_lanes,
+    AddrSpace, Atomic, AtomicScope, BulkKind, Inst, Kernel, Level, Op, ResourceId, SpanId, Type, WAVE_SIZE,
+    for_lanes,
 };
 use rustc_hash::FxHashMap;
 
+use super::copies::InFlight;
 use super::order::Order;
 use super::shadow::{Cell, Kind, Shadow, Stamp};
 
@@ -22,6 +24,8 @@ pub(super) struct Collision {
     /// The cell's offset in bytes.
     pub offset: u64,
     pub parties: [Party; 2],
+    /// Whether the first is an asynchronous copy that nobody had waited for.
+    pub is_early: bool,
 }
 
 pub(super) struct Party {
@@ -49,6 +53,8 @@ struct Usage {
 pub(super) struct Detector<'k> {
     kernel: &'k Kernel,
     pub order: Order,
+    /// By slot.
+    in_flight: [InFlight; Stamp::SLOTS],
     /// By resource.
     usages: Vec<Usage>,
     /// Numbers the spans of accesses, to fit them into stamps.
@@ -63,25 +69,45 @@ impl<'k> Detector<'k> {
         let mut usages = vec![Usage { grain: 8, ..Usage::default() }; kernel.resources.len()];
         let (mut sites, mut site_numbers) = (Vec::new(), FxHashMap::default());
         kernel.body.walk(&mut |inst| {
-            let Some(address) = inst.op.address() else { return };
-            let space = kernel.resource(address.resource).space();
-            if !matches!(space, AddrSpace::Global | AddrSpace::Group) {
-                return;
+            let mut note = |resource: ResourceId, ty: Type, writes: bool| {
+                if !matches!(kernel.resource(resource).space(), AddrSpace::Global | AddrSpace::Group) {
+                    return;
+                }
+                let (usage, atomic) = (&mut usages[resource.index()], inst.op.as_atomic());
+                usage.grain = usage.grain.min(ty.bytes().into());
+                usage.is_written |= writes;
+                usage.is_exposed |= atomic.is_none_or(is_narrow);
+                usage.atomic = usage.atomic.or(atomic);
+                site_numbers.entry(inst.span).or_insert_with(|| {
+                    sites.push(inst.span);
+                    u16::try_from(sites.len() - 1).expect("a kernel has at most 50,000 operations")
+                });
+            };
+            if let Some(address) = inst.op.address() {
+                let mut scalar = inst.results.first().copied();
+                inst.op.for_each_operand(|value| scalar = inst.results.first().copied().or(Some(value)));
+                note(
+                    address.resource,
+                    scalar.map_or(Type::U8, |value| kernel.ty(value)),
+                    inst.op.written().is_some(),
+                );
+            } else if let Some(bulk) = inst.op.as_bulk() {
+                // A pipeline orders its own stages, so a read of one can only be too early.
+                let written =
+                    bulk.kind.written_place().filter(|_| !matches!(bulk.kind, BulkKind::PushStage { .. }));
+                for (number, place) in bulk.places.iter().enumerate() {
+                    note(place.resource, bulk.kind.unit(number), written == Some(number));
+                }
             }
-            let (usage, atomic) = (&mut usages[address.resource.index()], inst.op.as_atomic());
-            let mut scalar = inst.results.first().copied();
-            inst.op.for_each_operand(|value| scalar = inst.results.first().copied().or(Some(value)));
-            usage.grain = usage.grain.min(scalar.map_or(1, |value| kernel.ty(value).bytes().into()));
-            usage.is_written |= inst.op.written().is_some();
-            usage.is_exposed |= atomic.is_none_or(is_narrow);
-            usage.atomic = usage.atomic.or(atomic);
-            site_numbers.entry(inst.span).or_insert_with(|| {
-                sites.push(inst.span);
-                u16::try_from(sites.len() - 1).expect("a kernel has at most 50,000 operations")
-            });
         });
         let order = Order::new(kernel);
-        Detector { kernel, order, usages, sites, site_numbers, grace: GRACE_ACCESSES, collisions: Vec::new() }
+        let (in_flight, collisions) = Default::default();
+        Detector { kernel, order, in_flight, usages, sites, site_numbers, grace: GRACE_ACCESSES, collisions }
+    }
+
+    pub fn start(&mut self, workgroup: u64) {
+        self.order.start(workgroup);
+        self.in_flight[self.order.slot_of(workgroup)] = InFlight::default();
     }
 
     /// Whether the launch has had more barriers and releases than stamps can tell apart.
@@ -90,23 +116,34 @@ impl<'k> Detector<'k> {
     }
 
     #[cold]
-    fn report(&mut self, access: &Access, lane: usize, stamps: [Stamp; 2]) {
+    fn report(&mut self, access: &Access, lane: usize, parties: [Party; 2], is_early: bool) {
         let (resource, source) = (access.resource, &self.kernel.source);
-        let lines = stamps.map(|stamp| source.location(self.sites[stamp.site()]));
+        let lines = parties.each_ref().map(|party| source.location(party.span));
         let is_repeat = |known: &Collision| {
             let [a, b] = known.parties.each_ref().map(|party| source.location(party.span));
             known.resource == resource && (lines == [a, b] || lines == [b, a])
         };
         if self.collisions.len() < MAX_RACES && !self.collisions.iter().any(is_repeat) {
-            let parties = stamps.map(|stamp| Party {
-                span: self.sites[stamp.site()],
-                kind: stamp.kind(),
-                workgroup: self.order.workgroup_of(stamp).1,
-                local_index: stamp.item(),
-            });
             let offset = access.indices[lane] * u64::from(access.ty.bytes());
-            self.collisions.push(Collision { resource, offset, parties });
+            self.collisions.push(Collision { resource, offset, parties, is_early });
         }
+    }
+
+    fn party(&self, stamp: Stamp) -> Party {
+        let (span, workgroup) = (self.sites[stamp.site()], self.order.workgroup_of(stamp).1);
+        Party { span, kind: stamp.kind(), workgroup, local_index: stamp.item() }
+    }
+
+    /// Reports an access to what an asynchronous copy is still filling, and tells whether this is one.
+    fn is_early(&mut self, wave: &Wave, access: &Access, slot: usize) -> bool {
+        let Some((lane, copy)) = self.in_flight[slot].disturbed_by(wave, access) else { return false };
+        let party = |span, writes, local_index| {
+            let kind = if writes { Kind::Write } else { Kind::Read };
+            Party { span, kind, workgroup: wave.workgroup_index, local_index }
+        };
+        let toucher = party(access.inst.span, access.wrote != 0, wave.work_item(lane).local_index);
+        self.report(access, lane, [party(copy, true, 0), toucher], true);
+        true
     }
 
     /// Checks the accesses of some `lanes`, which all read or all write, and remembers them.
@@ -138,15 +175,15 @@ impl<'k> Detector<'k> {
             }
         });
         for (lane, stamps) in rivals {
-            self.report(access, lane, stamps);
+            self.report(access, lane, stamps.map(|stamp| self.party(stamp)), false);
         }
     }
 
     /// Checks an access, and says whether to look for more races.
     pub fn accessed(&mut self, wave: &Wave, access: &Access) -> ControlFlow<()> {
-        let usage = &self.usages[access.resource.index()];
-        let (can_race, slot) =
-            (usage.is_written && usage.is_exposed, self.order.slot_of(wave.workgroup_index));
+        let slot = self.order.slot_of(wave.workgroup_index);
+        let (is_early, usage) = (self.is_early(wave, access, slot), &self.usages[access.resource.index()]);
+        let can_race = usage.is_written && usage.is_exposed && !is_early;
         match usage.atomic.filter(|_| self.order.has_synchronising_atomics()) {
             // One lane's release may be the next one's acquire, so they go one at a time.
             Some(some_atomic) => for_lanes!(lane in wave.active => {
@@ -188,6 +225,15 @@ impl<'k> Detector<'k> {
                 for_lanes!(lane in wave.active => self.order.fence(slot, wave.work_item(lane).local_index, scope));
             }
             Op::Barrier(Level::Wave) => self.order.barrier(slot, Some(wave.id)),
+            Op::Bulk(ref bulk) => {
+                self.in_flight[slot].note(wave, bulk, inst.span);
+                match (&bulk.kind, bulk.kind.barrier()) {
+                    (BulkKind::Arrive, _) => self.order.arrive(slot, bulk.places[0].resource),
+                    (BulkKind::Await, _) => self.order.wait(slot, bulk.places[0].resource),
+                    (_, Some(level)) => self.order.barrier(slot, (level == Level::Wave).then_some(wave.id)),
+                    _ => {}
+                }
+            }
             _ => self.order.barrier(slot, None),
         }
     }

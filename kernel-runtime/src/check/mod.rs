@@ -3,6 +3,7 @@
 //! [`Device::checker`] takes its settings from the environment, and a [`Checker`] takes them from code.
 //! `docs/debugging.md` shows both.
 
+mod copies;
 mod detector;
 mod knowledge;
 mod listing;

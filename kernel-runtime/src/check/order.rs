@@ -30,6 +30,8 @@ pub(super) struct Slot {
     /// The time of its last barrier, and of each wave's.
     pub barrier: u64,
     wave_barriers: [u64; 32],
+    /// For each gate, the time at which the workgroup last arrived there, and all that it knew by then.
+    arrivals: FxHashMap<ResourceId, (u64, Knowledge)>,
     items: Vec<Item>,
     /// The start and the flat index of every workgroup that has run here.
     tenants: Vec<(u64, u64)>,
@@ -134,6 +136,22 @@ impl Order {
         let (items, mut all) = (items.unwrap_or_default(), Knowledge::default());
         items.iter().for_each(|item| all.learn(&item.known));
         items.iter_mut().for_each(|item| item.known = all.clone());
+    }
+
+    /// The first half of a workgroup's barrier.
+    pub fn arrive(&mut self, slot: usize, gate: ResourceId) {
+        self.clock += 1;
+        let (Slot { arrivals, items, .. }, mut all) = (&mut self.slots[slot], Knowledge::default());
+        items.iter().for_each(|item| all.learn(&item.known));
+        arrivals.insert(gate, (self.clock, all));
+    }
+
+    /// The second half, which orders only what came before the first.
+    pub fn wait(&mut self, slot: usize, gate: ResourceId) {
+        let Slot { barrier, arrivals, items, .. } = &mut self.slots[slot];
+        let Some((time, all)) = arrivals.remove(&gate) else { return };
+        *barrier = time.max(*barrier);
+        items.iter_mut().for_each(|item| item.known.learn(&all));
     }
 
     /// All that happens before a work-item's next step.

@@ -156,6 +156,10 @@ impl<'k> Profiler<'k> {
     }
 
     pub fn accessed(&mut self, wave: &Wave, access: &Access) {
+        // How a tile or a box is spread over lanes and banks is up to each device.
+        if access.inst.op.as_bulk().is_some() {
+            return;
+        }
         let (counts, size) = (&mut self.counts[access.inst.span.index()], u64::from(access.ty.bytes()));
         let request = |cost: usize, ideal_cost: usize| Requests {
             count: 1,

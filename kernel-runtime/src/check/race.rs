@@ -20,6 +20,8 @@ pub struct Race {
     pub index: usize,
     /// The two accesses, in the order in which the checker ran them.
     pub accesses: [RacingAccess; 2],
+    /// Whether the first is an asynchronous copy, and the second came before the wait for it.
+    pub is_early: bool,
     /// The seed of the schedule, if it had one.
     pub seed: Option<u64>,
 }
@@ -75,6 +77,7 @@ impl Race {
             is_shared: resource.space() == AddrSpace::Group,
             index: (collision.offset / u64::from(resource.element_bytes)) as usize,
             accesses: collision.parties.each_ref().map(access),
+            is_early: collision.is_early,
             seed,
         }
     }
@@ -82,6 +85,9 @@ impl Race {
     fn advice(&self) -> &'static str {
         let [first, second] = &self.accesses;
         match (first.workgroup_id == second.workgroup_id, first.is_atomic, second.is_atomic) {
+            _ if self.is_early => {
+                "the write is a copy that may not have landed; call `wait()` before touching its cells"
+            }
             (_, true, true) => {
                 "an atomic of `AtomicScope::Workgroup` is not atomic to other workgroups; use `AtomicScope::Device`"
             }

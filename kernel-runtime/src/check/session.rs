@@ -93,7 +93,7 @@ impl Observer for Watchers<'_> {
     }
 
     fn workgroup_started(&mut self, workgroup: u64) {
-        self.detector.order.start(workgroup);
+        self.detector.start(workgroup);
     }
 
     fn workgroup_ended(&mut self, workgroup: u64) {

@@ -1,9 +1,11 @@
 //! Runs the code that the macro generated for the CPU.
 
+mod boxes;
 mod form;
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 mod lanes;
 mod launch;
+mod product;
 mod scalar;
 mod schedule;
 #[doc(hidden)]
@@ -18,13 +20,16 @@ pub mod generated {
     pub use std::sync::atomic::Ordering::{AcqRel, Acquire, Relaxed, Release, SeqCst};
     pub use std::sync::atomic::{AtomicU32, AtomicU64, fence};
 
+    pub use half::{bf16 as Bf16, f16 as F16};
     pub use kernel_ir::abi::workgroup_id;
 
+    pub use super::boxes::{Axis, copy_box};
     #[cfg(target_arch = "aarch64")]
     pub use super::lanes::neon;
     #[cfg(target_arch = "x86_64")]
     pub use super::lanes::{avx2, avx512};
     pub use super::launch::Launch;
+    pub use super::product::{Banded, Sizes, multiply};
     pub use super::scalar::*;
     pub use super::{CpuCode, Entry, Form, units};
 }

@@ -15,6 +15,7 @@ pub(super) type Handle = usize;
 
 pub(super) const OUT_OF_MEMORY: Status = 2;
 pub(super) const NO_DEVICE: Status = 100;
+pub(super) const NOT_SUPPORTED: Status = 801;
 /// A stream that does not synchronise with the default one.
 pub(super) const STREAM_NON_BLOCKING: c_uint = 1;
 /// Pinned memory that every device can reach.

@@ -3,9 +3,10 @@
 use std::ffi::{CStr, CString, c_char, c_int, c_uint};
 
 use kernel_ir::PtxTarget;
-use kernel_ir::plan::LaunchPlan;
+use kernel_ir::plan::{LaunchPlan, TensorMap};
 
-use super::api::{Api, Dialect, Handle, Status, c_text, open_library, symbol};
+use super::api::{Api, Dialect, Handle, NOT_SUPPORTED, Status, c_text, open_library, symbol};
+use super::tensor_maps::{self, Descriptor};
 use super::vendor::{Context, Driver, LoadError, Vendor};
 use crate::compiled::Compiled;
 
@@ -19,8 +20,8 @@ const LIBRARIES: &[&str] = if cfg!(windows) {
     &["libcuda.so.1", "libcuda.so"]
 };
 
-/// CUDA 11.0, the first to read the PTX for sm_80.
-const OLDEST_VERSION: c_int = 11_000;
+/// The first versions of CUDA that read the PTX for each target.
+const OLDEST_VERSIONS: [c_int; PtxTarget::ALL.len()] = [11_000, 11_010, 12_000];
 const COMPUTE_CAPABILITY_MAJOR: c_int = 75;
 const COMPUTE_CAPABILITY_MINOR: c_int = 76;
 const JIT_ERROR_LOG_BUFFER: c_int = 5;
@@ -30,6 +31,9 @@ const FUNCTION_MAX_DYNAMIC_SHARED_BYTES: c_int = 8;
 
 struct Cuda {
     api: Api,
+    /// The newest text that the driver reads and `KERNEL_PTX` allows.
+    newest: PtxTarget,
+    encode_tensor_map: Option<tensor_maps::Encode>,
     error_string: unsafe extern "system" fn(Status, *mut *const c_char) -> Status,
     attribute: unsafe extern "system" fn(*mut c_int, c_int, c_int) -> Status,
     retain_context: unsafe extern "system" fn(*mut Handle, c_int) -> Status,
@@ -50,7 +54,7 @@ fn load() -> Result<Box<dyn Driver>, String> {
         symbol::<unsafe extern "system" fn(*mut c_int) -> Status>(library, "cuDriverGetVersion")?(
             &mut version,
         );
-        if (1..OLDEST_VERSION).contains(&version) {
+        if (1..OLDEST_VERSIONS[0]).contains(&version) {
             let (major, minor) = (version / 1000, version % 1000 / 10);
             return Err(format!(
                 "the driver is for CUDA {major}.{minor}; update it to one for 11.0 or later"
@@ -58,6 +62,8 @@ fn load() -> Result<Box<dyn Driver>, String> {
         }
         Ok(Box::new(Cuda {
             api: Api::load(library, Dialect::Cuda)?,
+            newest: newest_target(version)?,
+            encode_tensor_map: symbol(library, "cuTensorMapEncodeTiled").ok(),
             error_string: symbol(library, "cuGetErrorString")?,
             attribute: symbol(library, "cuDeviceGetAttribute")?,
             retain_context: symbol(library, "cuDevicePrimaryCtxRetain")?,
@@ -67,6 +73,16 @@ fn load() -> Result<Box<dyn Driver>, String> {
             set_function_attribute: symbol(library, "cuFuncSetAttribute")?,
         }))
     }
+}
+
+fn newest_target(version: c_int) -> Result<PtxTarget, String> {
+    let is_read = |target: &PtxTarget| OLDEST_VERSIONS[*target as usize] <= version;
+    let newest = PtxTarget::ALL.into_iter().rfind(is_read).unwrap_or(PtxTarget::Sm75);
+    let Some(name) = std::env::var_os("KERNEL_PTX").filter(|name| !name.is_empty()) else {
+        return Ok(newest);
+    };
+    let allowed = PtxTarget::ALL.into_iter().find(|target| name == target.name());
+    Ok(newest.min(allowed.ok_or_else(|| format!("KERNEL_PTX is {name:?}; use sm_75, sm_80 or sm_90a"))?))
 }
 
 impl Driver for Cuda {
@@ -96,7 +112,7 @@ impl Driver for Cuda {
         })?;
         // SAFETY: as above. The primary context is the one that CUDA's runtime and libraries use too.
         self.check(unsafe { (self.retain_context)(&mut handle, device) })?;
-        Ok(Box::new(CudaContext { cuda: self, handle, target }))
+        Ok(Box::new(CudaContext { cuda: self, handle, target: target.min(self.newest) }))
     }
 }
 
@@ -159,6 +175,10 @@ impl Context for CudaContext {
             0 => Ok(bytes),
             status => Err(status),
         }
+    }
+
+    fn describe_tensor(&self, map: &TensorMap, block: &[u8]) -> Result<Descriptor, Status> {
+        tensor_maps::encode(self.cuda.encode_tensor_map.ok_or(NOT_SUPPORTED)?, map, block)
     }
 
     fn rings_doorbell(&self) -> bool {

@@ -34,11 +34,14 @@ pub(crate) fn dispatches(plan: &LaunchPlan, launch: &Launch) -> impl Iterator<It
     } else {
         (plan.variants.len() - 1, [0, 1, 2].map(|axis| count[axis] - first[axis]))
     };
-    let (threads, shared_bytes) = (plan.variants[variant].threads, plan.variants[variant].shared_bytes);
-    pieces(blocks, largest_piece(blocks, threads)).map(move |(start, blocks)| {
-        let first_workgroup = [0, 1, 2].map(|axis| first[axis] + start[axis]);
-        Dispatch { variant, blocks, threads, shared_bytes, first_workgroup }
-    })
+    let kernel_ir::plan::Launch { threads, shared_bytes, cluster, .. } = plan.variants[variant];
+    let (piece, cluster) = (largest_piece(blocks, threads), cluster.unwrap_or([1; 3]).map(u64::from));
+    pieces(blocks, [0, 1, 2].map(|axis| (piece[axis] / cluster[axis]).max(1) * cluster[axis])).map(
+        move |(start, blocks)| {
+            let first_workgroup = [0, 1, 2].map(|axis| first[axis] + start[axis]);
+            Dispatch { variant, blocks, threads, shared_bytes, first_workgroup }
+        },
+    )
 }
 
 /// The largest box of a grid that the hardware takes. It has several rows or planes only if they are whole,

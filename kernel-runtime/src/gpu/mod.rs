@@ -12,6 +12,7 @@ mod pool;
 pub(crate) mod print_log;
 mod self_test;
 mod stream;
+mod tensor_maps;
 mod transfer;
 mod vendor;
 

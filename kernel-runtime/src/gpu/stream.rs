@@ -114,9 +114,14 @@ unsafe fn start(lane: &Lane, module: &Module, launch: &mut Launch) -> Result<(),
         unchecked_blocks += u64::from(x * y * z);
         launch.block.header().first_workgroup = first_workgroup;
         let ((function, shared_bytes), [width, height, depth]) = (module.functions[variant], threads);
-        let mut parameters = [launch.block.bytes().as_ptr().cast_mut().cast()];
+        let block = launch.block.bytes();
+        let maps = module.plan.variants[variant].tensor_maps.iter();
+        let maps: Result<Vec<_>, _> = maps.map(|map| lane.gpu.context.describe_tensor(map, block)).collect();
+        let mut maps = maps.map_err(|status| lane.gpu.error(status))?;
+        let mut parameters = [block.as_ptr().cast_mut().cast(), maps.as_mut_ptr().cast()];
         let (stream, parameters) = (lane.stream, parameters.as_mut_ptr());
-        // SAFETY: the entry's one parameter is the block, which the driver copies; the caller vouches for it.
+        // SAFETY: the entry's parameters are the block and any maps, which the driver copies; the caller vouches
+        // for them.
         lane.gpu.check(unsafe {
             (lane.gpu.api.launch)(
                 function,

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::ffi::c_int;
 use std::sync::{Mutex, OnceLock};
 
-use kernel_ir::plan::LaunchPlan;
+use kernel_ir::plan::{LaunchPlan, TensorMap};
 
 use super::Gpu;
-use super::api::{Api, Handle, NO_DEVICE, Status, c_text};
+use super::api::{Api, Handle, NO_DEVICE, NOT_SUPPORTED, Status, c_text};
+use super::tensor_maps::Descriptor;
 use crate::compiled::Compiled;
 use crate::device::DeviceState;
 use crate::sync::lock;
@@ -46,6 +47,11 @@ pub(super) trait Context: Send + Sync {
     /// Readies an entry point that has this much shared memory, and gives how much its launches ask for.
     fn reserve_shared(&self, _function: Handle, _bytes: u32) -> Result<u32, Status> {
         Ok(0)
+    }
+
+    /// Describes a tensor of the launch whose argument block is `block`. Only NVIDIA's plans have any.
+    fn describe_tensor(&self, _map: &TensorMap, _block: &[u8]) -> Result<Descriptor, Status> {
+        Err(NOT_SUPPORTED)
     }
 
     /// Whether faulting code sets the [doorbell](kernel_ir::abi::DOORBELL_OFFSET).

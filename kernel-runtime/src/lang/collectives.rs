@@ -88,6 +88,8 @@ macro_rules! at_both_levels {
 /// calls do not order memory: that takes a [`barrier`](crate::lang::barrier).
 pub mod workgroup {
     use super::Combine;
+    pub use crate::lang::copies::{Barrier, Pipeline};
+    pub use crate::lang::tiles::workgroup::{LeftFactor, Tile};
 
     at_both_levels!("workgroup");
 }
@@ -99,6 +101,7 @@ pub mod workgroup {
 /// [`wave::barrier`] orders memory.
 pub mod wave {
     use super::{Combine, Integer};
+    pub use crate::lang::tiles::wave::Tile;
 
     at_both_levels!("wave");
 

@@ -6,21 +6,26 @@
 
 mod atomics;
 mod collectives;
+mod copies;
 pub mod fast;
 pub mod math;
 mod methods;
 mod numbers;
 mod position;
+mod tiles;
 
 pub use atomics::*;
 pub use collectives::{And, Combine, Max, Min, Or, Product, Sum, Xor, wave, workgroup};
+pub use copies::BoxOf;
 pub use half::{bf16, f16};
 pub use kernel_ir::{AtomicOrder, AtomicScope};
 pub use methods::{Erf, HalfMethods, MulHi};
 pub use numbers::{Atomic, Float, Integer, Number, cast};
 pub use position::*;
+pub use tiles::MatrixLayout;
 
 use crate::Element;
+pub use crate::TensorMap;
 
 /// Memory that the work-items of one workgroup share. It is all zeros when the workgroup starts.
 ///

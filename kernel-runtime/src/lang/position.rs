@@ -51,3 +51,24 @@ positions! {
     /// The number of lanes in a full wave, which is 32 on every device.
     wave_size -> usize;
 }
+
+/// Where a workgroup is in its cluster, whose shape `#[kernel(cluster = ..)]` gives.
+///
+/// A grid is rounded up to whole clusters. Hopper runs the workgroups of one together, on neighbouring
+/// multiprocessors. Without the option each workgroup is a cluster of its own.
+pub mod cluster {
+    use super::{Dim3, kernel_only};
+
+    positions! {
+        /// The workgroup's position in its cluster.
+        index -> Dim3;
+        /// The workgroup's number in its cluster, with x counting fastest.
+        rank -> usize;
+        /// The number of workgroups in a cluster.
+        size -> Dim3;
+        /// The cluster's position in the grid.
+        id -> Dim3;
+        /// The number of clusters in the grid.
+        count -> Dim3;
+    }
+}

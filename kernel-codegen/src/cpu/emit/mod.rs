@@ -19,6 +19,7 @@ mod prefetch;
 mod records;
 mod repeat;
 mod report;
+mod routines;
 mod scalar;
 mod shape;
 mod storage;
@@ -348,6 +349,7 @@ impl Emitter<'_> {
             }
             Op::Declare(_) | Op::Fence(AtomicScope::Workgroup) => return,
             Op::Fence(AtomicScope::Device) => return self.out.push("fence(SeqCst);"),
+            Op::Bulk(bulk) => return self.routine(bulk),
             Op::Poll => return self.poll(),
             Op::Check { .. } => {
                 copies.for_each(|copy| self.check(inst, copy));

@@ -1,6 +1,6 @@
 //! Unrolling loops in full, when the number of rounds has a small bound.
 
-use kernel_ir::{AddrSpace, BinaryOp, Block, Op, Value, eval};
+use kernel_ir::{AddrSpace, BinaryOp, Block, Native, Op, Value, eval};
 use rustc_hash::FxHashMap;
 
 use super::{Folder, Optimisation, UNSET, fired};
@@ -25,6 +25,10 @@ impl Folder<'_> {
             return 0;
         }
         let has = |test: &dyn Fn(&Op) -> bool| blocks.iter().any(|block| block.any(&test));
+        // A product that runs on into the next round must find its sums in the same registers.
+        if has(&|op| matches!(op.as_native(), Some(Native::MultiplyGroup { pending: 1.., .. }))) {
+            return 0;
+        }
         let is_small_local = |resource| {
             self.source.resource(resource).space() == AddrSpace::Private
                 && self.source.resource_bytes(resource) <= Some(MOST_PROMOTED_BYTES)

@@ -5,7 +5,7 @@
 //! it pass. The rounds follow in order, checks included.
 
 use kernel_ir::BinaryOp::*;
-use kernel_ir::{Block, Builder, Inst, Kernel, Op, Value};
+use kernel_ir::{Block, Builder, Inst, Kernel, Level, Op, Value};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::loops::{self, is_loop};
@@ -43,7 +43,9 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
         let size = body.size();
         if !b.ty(*start).is_unsigned()
             || 2 * size > SEPARATE_RUNS.instructions
-            || body.any(&|op| is_loop(op) || matches!(op, Op::Barrier(_)))
+            || body.any(&|op| {
+                is_loop(op) || op.group_level() == Some(Level::Workgroup) || matches!(op, Op::Barrier(_))
+            })
         {
             return b.keep(inst);
         }

@@ -27,11 +27,8 @@ pub(super) fn short_buffers(precondition: &mut Precondition, kernel: &Kernel) {
 
 /// The address of the buffer `param` is a multiple of `bytes`.
 pub(super) fn aligned(precondition: &mut Precondition, kernel: &Kernel, param: u32, bytes: u32) {
-    let address = argument(precondition, kernel.param_offset(param) + offset_of!(BufferArgument, address));
-    let unit = constant(precondition, bytes.into());
-    let units = precondition.push(Term::Div(address, unit));
-    let rounded_down = precondition.push(Term::Mul(units, unit));
-    precondition.at_most.push((address, rounded_down));
+    let offset = (kernel.param_offset(param) + offset_of!(BufferArgument, address)) as u32;
+    precondition.require_multiple(Term::Argument { offset, ty: Type::U64 }, bytes);
 }
 
 /// The grid holds a whole block of `workgroups` along each axis, and its blocks have `least_threads` in all.

@@ -1,6 +1,6 @@
 //! Makes long loops notice that another work-item has faulted.
 
-use kernel_ir::{BinaryOp, Block, Inst, Kernel, Op, Type, Value};
+use kernel_ir::{BinaryOp, Block, Inst, Kernel, Native, Op, Type, Value};
 
 use crate::analysis::loops::is_loop;
 use crate::analysis::{Def, Defs, Ranges};
@@ -8,6 +8,8 @@ use crate::passes::rewrite::{Rewriter, rewrite};
 
 /// A loop polls once in this many rounds, since all polls of a launch queue up at one address.
 const ROUNDS_A_POLL: u32 = 1024;
+/// No box has more cells than this.
+const MOST_COPY_ROUNDS: u32 = 1 << 16;
 
 /// Adds polls to the loops that may run long, in a kernel that can fault.
 pub(super) fn add_polls(kernel: &mut Kernel) {
@@ -15,11 +17,14 @@ pub(super) fn add_polls(kernel: &mut Kernel) {
         return;
     }
     let (ranges, defs) = (Ranges::of(kernel), Defs::of(kernel));
+    // Nobody may leave in the middle of a box's copy, or the others would wait at its gate for ever.
+    let has_gates = kernel.body.any(&|op| matches!(op.as_native(), Some(Native::InitGate { .. })));
+    let most_unpolled = if has_gates { MOST_COPY_ROUNDS } else { ROUNDS_A_POLL };
     rewrite(kernel, |b, mut inst| {
         match &mut inst.op {
             Op::For { start, end, step, init, body } => {
                 let rounds = (ranges.get(*end).hi - ranges.get(*start).lo) / ranges.get(*step).lo.max(1);
-                if rounds > ROUNDS_A_POLL.into() && !walks_a_buffer(&defs, body) {
+                if rounds > most_unpolled.into() && !walks_a_buffer(&defs, body) {
                     let ticks = tick(b, init, body);
                     body.params.push(ticks);
                     inst.results.push(b.kernel.new_value(Type::U32));

@@ -13,8 +13,7 @@ pub(super) fn zero_shared(kernel: &mut Kernel) -> bool {
             units[address.resource.index()] = Some(accessed_type(kernel, inst));
         }
         for place in inst.op.places() {
-            let is_words = kernel.resource(place.resource).align >= 4;
-            units[place.resource.index()].get_or_insert(if is_words { Type::U32 } else { Type::U8 });
+            units[place.resource.index()].get_or_insert(Type::U32);
         }
     });
     let mut arrays = Vec::new();
@@ -22,6 +21,7 @@ pub(super) fn zero_shared(kernel: &mut Kernel) -> bool {
         if let Backing::Shared { bytes, zeroed } = &mut resource.backing
             && let (true, Some(unit)) = (std::mem::take(zeroed), unit)
         {
+            let unit = if bytes.is_multiple_of(unit.bytes()) { unit } else { Type::U8 };
             arrays.push((ResourceId(index as u32), unit, *bytes / unit.bytes()));
         }
     }

@@ -97,3 +97,23 @@ impl<S: Isa> F32<S> {
         }
     }
 }
+
+impl<S: Isa> crate::cpu::product::Floats for F32<S> {
+    const LANES: usize = S::WIDTH;
+
+    inlined! {
+        unsafe fn splat(value: f32) -> Self {
+            // SAFETY: the same contract.
+            unsafe { F32::splat(value) }
+        }
+
+        unsafe fn load_f16(at: *const u16) -> Self {
+            // SAFETY: the same contract.
+            F32::from_f16(U32([unsafe { S::assumed().load(at) }]))
+        }
+
+        fn multiply_add(a: Self, b: Self, c: Self) -> Self {
+            F32::mul_add(a, b, c)
+        }
+    }
+}

@@ -39,7 +39,9 @@ pub(super) struct Fused {
 /// Fuses a fast variant, if it can be: in the shape given, or else in those that are worth it, largest first.
 pub(super) fn fuse(kernel: &Kernel, shape: Option<[u32; 2]>) -> Vec<Fused> {
     // Local arrays that are still there are large or indexed at run time, and copies would only add to memory.
-    let prevents = |op: &Op| matches!(op, Op::Check { .. } | Op::LoadPrivate(_));
+    // Wide accesses come from boxes and tiles, which are sized for a block already.
+    let prevents =
+        |op: &Op| matches!(op, Op::Check { .. } | Op::LoadPrivate(_) | Op::LoadWide(_) | Op::StoreWide(..));
     if kernel.body.any(&prevents) || loops::coordinates(&kernel.body) {
         return Vec::new();
     }

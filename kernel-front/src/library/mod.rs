@@ -16,9 +16,11 @@ macro_rules! library {
     };
 }
 
+mod bulk;
+
 library! {
-    /// What `kernel_runtime::lang` defines.
-    runtime:
+    /// The plain part of what `kernel_runtime::lang` defines.
+    basic:
     "Dim3" { #[derive(PartialEq)] struct Dim3 { x: usize, y: usize, z: usize } }
     "global_id" | "local_id" | "workgroup_id" | "workgroup_size" | "workgroup_count" | "global_size" {
         fn f() -> Dim3 {}
@@ -114,6 +116,7 @@ library! {
     "slice.is_empty" { fn f<T>(slice: &[T]) -> bool { slice.len() == 0 } }
     "slice.as_slice" { fn f<T>(slice: &[T]) -> &[T] { slice } }
     "slice.as_mut_slice" { fn f<T>(slice: &mut [T]) -> &mut [T] { slice } }
+    "slice.as_flattened" | "slice.as_flattened_mut" { fn f<T, const N: usize>(slice: &[[T; N]]) -> &[T] {} }
     "slice.iter" { fn f<T>(inner: &[T]) -> Iter<&[T]> { Iter { inner } } }
     "slice.iter_mut" { fn f<T>(inner: &mut [T]) -> Iter<&mut [T]> { Iter { inner } } }
     "slice.chunks_exact" | "slice.chunks_exact_mut" {
@@ -223,9 +226,14 @@ library! {
     }
 }
 
+/// What `kernel_runtime::lang` defines.
+pub fn runtime(name: &str) -> Option<&'static str> {
+    basic(name).or_else(|| bulk::runtime(name))
+}
+
 /// The text of any entry.
 pub fn entry(name: &str) -> Option<&'static str> {
-    runtime(name).or_else(|| standard(name)).or_else(|| hidden(name))
+    runtime(name).or_else(|| standard(name)).or_else(|| hidden(name)).or_else(|| bulk::hidden(name))
 }
 
 /// Whether the library's type `name` is an iterator.
