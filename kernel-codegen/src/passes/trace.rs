@@ -110,6 +110,8 @@ optimisations! {
     LoadShuffled,
     /// A field is shuffled from whole records.
     FieldShuffled,
+    /// The fields of scattered records are loaded together.
+    FieldsGathered,
     /// A column is read from a transposed square.
     ColumnTransposed,
     /// Columns are collected, and stored as a transposed square.

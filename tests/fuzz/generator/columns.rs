@@ -1,4 +1,4 @@
-//! Reads that cut across the lanes: columns of a tile, chains of probes, and ragged rows.
+//! Reads that cut across the lanes: columns of a tile, chains of probes, ragged rows, partners and records.
 
 use super::index::Index;
 use super::{Generator, Kind, Level, Ty};
@@ -62,6 +62,26 @@ impl Generator {
             (self.walked_buffer(Kind::Output, ty, last * longest + longest), ty.literal(&mut self.rng));
         let row = format!("i * {longest}..i * {longest} + ({lengths}[i] & {longest}) as usize");
         self.line(format!("for {k} in {row} {{ if {flags}[({keys}[{k}] & 63) as usize] & 1 == 0 {{ {marks}[{k}] = {mark}; }} }}"));
+    }
+
+    /// A read from the partner at a run-time distance.
+    pub(super) fn butterfly(&mut self) {
+        let (name, ty, least) = (self.name("v"), self.ty(), self.rng.u64(..30));
+        let (distance, width) = (self.pitch(least), (self.workgroup[0] * self.workgroup_count[0]) as u64);
+        let input = self.walked_buffer(Kind::Input, ty, (width - 1) | 31);
+        self.line(format!("let {name} = {input}[global_id().x ^ {}];", distance.text));
+        self.declare(&name, ty, Level::Varying, false);
+    }
+
+    /// Reads of neighbouring words at a loaded place.
+    pub(super) fn scattered_record(&mut self) {
+        let (place, fields, records) = (self.name("v"), self.rng.u64(2..7), self.pick(&[1, 8, 64]));
+        let places = self.walked_buffer(Kind::Input, Ty::U32, self.work_items() - 1);
+        let words = self.walked_buffer(Kind::Input, Ty::U32, records * fields - 1);
+        self.line(format!("let {place} = {places}[i] as usize % {records} * {fields};"));
+        for field in self.rng.u64(..2)..fields {
+            self.line(format!("sum = sum * 5 + {words}[{place} + {field}];"));
+        }
     }
 
     /// A new parameter that is `least` or a little more.

@@ -22,7 +22,10 @@ impl Generator {
                 self.line(format!("assert!({a} || {b}, \"sum is {{}}\", sum);"));
             }
             24..27 if self.in_kernel() && self.function.frames.is_empty() && self.signature.len() < 20 => {
-                match self.rng.u8(..10) {
+                match self.rng.u8(..13) {
+                    4 => self.strided_walk(),
+                    5 => self.butterfly(),
+                    6 => self.scattered_record(),
                     0 => self.transposed_read(),
                     1 if may_cooperate && self.function.control == Level::Uniform => self.transposed_tile(),
                     2 => self.probe(),

@@ -55,6 +55,16 @@ impl Generator {
         self.declare(&total, ty, Level::Varying, true);
     }
 
+    /// A grid-stride loop.
+    pub(super) fn strided_walk(&mut self) {
+        let (k, width) = (self.name("k"), (self.workgroup[0] * self.workgroup_count[0]) as u64);
+        let end = self.rng.u64(1..4 * width);
+        let input = self.walked_buffer(Kind::Input, Ty::U32, end - 1);
+        self.line(format!(
+            "for {k} in (global_id().x..{end}).step_by(width) {{ sum = sum * 3 + {input}[{k}]; }}"
+        ));
+    }
+
     /// A new buffer that ends at the index `last`, or sooner if the kernel may fault.
     pub(super) fn walked_buffer(&mut self, kind: Kind, ty: Ty, last: u64) -> String {
         let (name, len) = (self.name("run"), self.shortened(last + 1));

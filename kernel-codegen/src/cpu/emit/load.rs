@@ -40,7 +40,9 @@ impl Emitter<'_> {
                 shapes.push(shapes[first].clone());
                 continue;
             }
-            if let Some(bits) = self.load_column(&access, address, copy) {
+            if let Some(bits) =
+                self.gather_field(&access, address, copy).or_else(|| self.load_column(&access, address, copy))
+            {
                 let bits = self.out.evaluate(format_args!("{bits}"));
                 shapes.push(self.loaded(bits, ty));
                 // A column of even rows is read whole.
@@ -104,7 +106,7 @@ impl Emitter<'_> {
         }
     }
 
-    fn gather(&mut self, access: &Access) -> String {
+    pub(super) fn gather(&mut self, access: &Access) -> String {
         if let Some(looked_up) = self.look_up(access) {
             return looked_up;
         }

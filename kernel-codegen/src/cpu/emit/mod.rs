@@ -13,6 +13,7 @@ mod drift;
 mod interleave;
 mod load;
 mod memory;
+mod neighbours;
 mod outline;
 mod predicate;
 mod prefetch;
@@ -61,7 +62,7 @@ const MOST_DUPLICATED: usize = 1500;
 /// What is found out about a kernel before it is split.
 pub struct Survey {
     tallies: Vec<Tally>,
-    neighbours: window::Neighbours,
+    neighbours: neighbours::Neighbours,
     /// Whether work-items may signal to each other.
     coordinates: bool,
     may_strip: bool,
@@ -73,7 +74,7 @@ impl Survey {
     pub fn of(kernel: &Kernel, tallies: Vec<Tally>, limits: Limits) -> Survey {
         Survey {
             tallies,
-            neighbours: window::Neighbours::of(kernel),
+            neighbours: neighbours::Neighbours::of(kernel),
             coordinates: coordinates(&kernel.body),
             may_strip: strip::is_possible(kernel),
             streamed: stream::candidates(kernel),

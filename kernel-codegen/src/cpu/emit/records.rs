@@ -1,14 +1,14 @@
-//! Loads one field of neighbouring records in a buffer, such as the green of pixels.
+//! Loads one field of records in a buffer, such as the green of pixels.
 //!
 //! Away from the buffer's ends, whole records are loaded whatever the mask is. The loads and the first
 //! shuffles are then the same for each field, and LLVM shares them.
 
 use kernel_ir::BinaryOp::Add;
-use kernel_ir::Type;
+use kernel_ir::{Address, Op, Type};
 
 use super::Emitter;
 use super::memory::Access;
-use super::shape::Affine;
+use super::shape::{Affine, Shape};
 use crate::passes::Optimisation;
 
 /// The longest record, in 32-bit words.
@@ -55,6 +55,38 @@ impl Emitter<'_> {
         };
         self.applied.push(Optimisation::FieldShuffled);
         Some((format!("{} < {room}", first.text), bits))
+    }
+
+    /// The bits of a gather whose neighbours want the next words, as those of a struct's fields do.
+    pub(super) fn gather_field(&mut self, access: &Access, at: Address, copy: usize) -> Option<String> {
+        let is_scattered =
+            matches!(&access.index, Shape::Vector(index) if index.guess.is_none()) && !access.follows_ids;
+        if !is_scattered
+            || access.ty.bytes() != 4
+            || access.place.racy
+            || access.place.buffer_bytes.is_none()
+            || self.cold
+        {
+            return None;
+        }
+        let run = self.survey.neighbours.run_of(at, 4).filter(|run| run.loads > 1)?;
+        let (_, root, start) = run.key;
+        // A root that is not the index's own operand may belong to another stretch.
+        let has_root = root == at.index
+            || matches!(self.definitions[at.index.index()], Some(Op::Add(a, _)) if a == root);
+        if !has_root || self.kernel.ty(root) != Type::U64 {
+            return None;
+        }
+        self.applied.push(Optimisation::FieldsGathered);
+        self.count_shuffled(self.width as usize / run.loads.min(4) as usize);
+        let (root, mask) =
+            (self.vector(&self.shape(root, copy), Type::U64, Type::U64), self.mask(&access.mask));
+        let (pointer, len, start) = (&access.place.pointer, self.cells(access)?, start as u64);
+        let quads = self.out.bind(format!(
+            "U32::gather_quads({pointer}.cast(),{len},U64::add({root},U64::splat({start})),{mask})"
+        ));
+        let alone = self.rarely(|this| this.gather(access));
+        Some(format!("if let Some(quads)={quads}{{quads[{}]}}else{{cold();{alone}}}", run.behind))
     }
 }
 

@@ -4,16 +4,16 @@
 //! run-time test. Stores collect in one until they no longer continue it. So a wrong guess about what is wanted costs only time.
 
 use kernel_ir::BinaryOp::{Add, Div, Mul, Rem};
-use kernel_ir::{Address, Inst, Kernel, ResourceId, Type, Value};
+use kernel_ir::{Address, Inst, ResourceId, Type};
 use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::drift::Motion;
 use super::memory::Access;
+use super::neighbours::{Key, Run};
 use super::records::MOST_WORDS;
 use super::shape::{Affine, Scalar, Shape};
 use super::writer::{Text, emit};
-use crate::analysis::Defs;
 use crate::passes::Optimisation;
 
 /// The size of the runtime's `Window`, at most.
@@ -24,47 +24,6 @@ const MOST_WINDOWS: usize = 16;
 const WIDE: u32 = 16;
 /// The fewest loads that pay for a transposition.
 const FEWEST_USES: u64 = 4;
-
-/// The loads whose indices differ only by constants.
-pub struct Neighbours {
-    defs: Defs,
-    offsets: FxHashMap<(ResourceId, Value), Vec<i128>>,
-}
-
-impl Neighbours {
-    pub fn of(kernel: &Kernel) -> Neighbours {
-        let (defs, mut offsets) = (Defs::of(kernel), FxHashMap::<_, Vec<i128>>::default());
-        kernel.body.walk(&mut |inst| {
-            if let Some(at) = inst.op.as_load() {
-                let (root, offset) = defs.offset(at.index);
-                offsets.entry((at.resource, root)).or_default().push(offset);
-            }
-        });
-        offsets.values_mut().for_each(|offsets| offsets.sort_unstable());
-        Neighbours { defs, offsets }
-    }
-
-    /// Groups the neighbours of a load into runs of `columns` cells.
-    fn run_of(&self, at: Address, columns: u32) -> Option<Run> {
-        let (root, offset) = self.defs.offset(at.index);
-        let offsets = self.offsets.get(&(at.resource, root))?;
-        let behind = (offset - offsets[0]).rem_euclid(columns.into());
-        let start = offset - behind;
-        let [from, to] =
-            [start, start + i128::from(columns)].map(|end| offsets.partition_point(|&at| at < end));
-        Some(Run { key: (at.resource, root, start), behind: behind as u32, loads: (to - from) as u64 })
-    }
-}
-
-/// Neighbours that share a window.
-struct Run {
-    key: Key,
-    /// How far the load is from the first column.
-    behind: u32,
-    loads: u64,
-}
-
-type Key = (ResourceId, Value, i128);
 
 /// The windows of the stretch that is being written.
 #[derive(Default)]

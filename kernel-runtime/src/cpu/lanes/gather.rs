@@ -1,5 +1,7 @@
 //! Loads and stores at an index for each lane. A `len` is the number of cells at the `base`.
 
+use fearless_simd::u32x4;
+
 use super::super::scalar::cold;
 use super::Isa;
 use super::isa::Cell;
@@ -34,6 +36,23 @@ impl<S: Isa> U32<S> {
                 let shifted = U32::shr(words, U32::shl_by(U32::sub(byte, start), 3));
                 Some(U32::and(shifted, U32::splat(u32::MAX >> (32 - 8 * cell))))
             }
+        }
+
+        /// The four words from each active lane's index on, a vector for each, if they all exist.
+        pub unsafe fn gather_quads(base: *const u32, len: u64, index: U64<S>, mask: Mask<S>) -> Option<[Self; 4]> {
+            let room = u32::try_from(len).ok()?.checked_sub(3).filter(|&room| room > 0)?;
+            let (zero, room) = unsafe { (U32::splat(0), U64::splat(room.into())) };
+            if Mask::any(Mask::and(mask, U64::cmp_le(room, index))) {
+                return None;
+            }
+            let (index, mut quads) = (U32::opaque(U32::select(mask, U64::narrow(index), zero)), [zero; 4]);
+            for lane in 0..S::WIDTH {
+                let (from, to) = (base.wrapping_add(U32::lane(&index, lane) as usize), (&raw mut quads).cast::<u32x4<S>>());
+                unsafe { to.add(lane).write(from.cast::<u32x4<S>>().read_unaligned()) };
+            }
+            let [a, b, c, d] = quads;
+            let (even, odd) = ([U32::evens(a, b), U32::evens(c, d)], [U32::odds(a, b), U32::odds(c, d)]);
+            Some([U32::evens(even[0], even[1]), U32::evens(odd[0], odd[1]), U32::odds(even[0], even[1]), U32::odds(odd[0], odd[1])])
         }
 
         /// Like `gather`, for indices within the first 256 bytes.
