@@ -29,6 +29,33 @@ fn all_48_kib_of_shared_memory_start_as_zeros() {
 }
 
 #[test]
+fn each_work_item_reads_and_writes_a_long_row() {
+    #[kernel(workgroup = 24)]
+    fn running_sums(a: &[u32], b: &mut [u32], rows: usize, cols: usize) {
+        let (row, mut sum) = (global_id().x, 0u32);
+        if row >= rows {
+            return;
+        }
+        for pass in 1..=rows as u32 % 4 {
+            for col in 0..cols {
+                sum += a[row * cols + col] * pass;
+                b[row * cols + col] = sum;
+            }
+        }
+    }
+    for (rows, cols) in [(35, 150), (50, 64), (18, 17), (33, 1)] {
+        let (a, mut b) = (Vec::from_iter(0..(rows * cols) as u32), vec![0; rows * cols]);
+        running_sums.launch(rows, (&a, &mut b, rows, cols)).unwrap();
+        let last = rows as u32 % 4;
+        let sums = a.chunks(cols).flat_map(|row| {
+            let earlier = row.iter().sum::<u32>() * (1..last).sum::<u32>();
+            (1..=cols).map(move |end| earlier + last * row[..end].iter().sum::<u32>())
+        });
+        assert_eq!(b, Vec::from_iter(sums), "{rows} rows of {cols}");
+    }
+}
+
+#[test]
 fn sixteen_kib_of_local_arrays() {
     #[kernel(workgroup = 33)]
     fn large_local(step: usize, out: &mut [u32]) {
