@@ -20,19 +20,17 @@ pub fn compiled(kernel: &Kernel, runtime: &impl ToTokens) -> TokenStream {
     let arm = quote!(all(#vectors, target_arch = "aarch64"));
     // An editor runs nothing, and would generate and analyse all this on every keystroke.
     let (x86, arm) = (quote!(all(#x86, not(rust_analyzer))), quote!(all(#arm, not(rust_analyzer))));
-    let without_code = without_code(runtime);
+    let compile = |forms: &str| quote!(#runtime::__private::compile!(#runtime #forms #ir););
+    let (conditions, items) = (
+        [quote!(#x86), quote!(#arm), quote!(not(any(#x86, #arm, rust_analyzer))), quote!(rust_analyzer)],
+        [compile("avx512 avx2 scalar"), compile("neon scalar"), compile("scalar"), without_code(runtime)],
+    );
+    // Each condition is on an item, since rust-analyzer expands a macro statement whatever its `cfg`.
     quote!({
         #[allow(unexpected_cfgs)]
         const __CODE: &#runtime::__private::Compiled = {
-            #[cfg(#x86)]
-            #runtime::__private::compile!(#runtime "avx512 avx2 scalar" #ir);
-            #[cfg(#arm)]
-            #runtime::__private::compile!(#runtime "neon scalar" #ir);
-            #[cfg(not(any(#x86, #arm, rust_analyzer)))]
-            #runtime::__private::compile!(#runtime "scalar" #ir);
-            #[cfg(rust_analyzer)]
-            #without_code
-            &__COMPILED
+            #(#[cfg(#conditions)] const __CHOSEN: &#runtime::__private::Compiled = { #items &__COMPILED };)*
+            __CHOSEN
         };
         __CODE
     })

@@ -100,11 +100,16 @@ impl Program {
         if checks.is_empty() {
             return checks;
         }
+        // An editor leaves this to rustc: its time to infer the copies grows faster than their size.
         quote! {
             #[allow(warnings, unused, late_bound_lifetime_arguments, overflowing_literals)]
             #[allow(unused_qualifications, elided_lifetimes_in_paths, trivial_numeric_casts, let_underscore_drop)]
             #[allow(clippy::all, clippy::pedantic, clippy::nursery, clippy::restriction)]
-            const _: () = { #checks };
+            #[allow(unexpected_cfgs)]
+            const _: () = {
+                #[cfg(not(rust_analyzer))]
+                const _: () = { #checks };
+            };
         }
     }
 }
