@@ -21,7 +21,7 @@ pub fn hoist_ragged_checks(kernel: &mut Kernel) {
         matches!(*op, Op::For { end, step, .. }
             if uniformity.get(end) != Spread::Uniform && defs.bits(step) == Some(1))
     };
-    if passes::hoist_checks(kernel, &is_ragged) {
+    if passes::hoist_checks(kernel, &is_ragged, true) {
         passes::tidy(kernel);
     }
 }

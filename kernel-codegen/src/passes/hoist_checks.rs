@@ -17,7 +17,7 @@ const LARGEST_STEP: u64 = 1 << 20;
 /// The most checks taken from one loop, since each is paid for ahead of it.
 const MOST_HOISTED: usize = 16;
 
-pub(super) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool) -> bool {
+pub(super) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool, keeps_ranges: bool) -> bool {
     let is_check = |inst: &Inst| matches!(inst.op, Op::Check { .. });
     if !kernel.body.any(&|op| matches!(op, Op::For { body, .. } if body.insts.iter().any(is_check))) {
         return false;
@@ -49,8 +49,7 @@ pub(super) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool) ->
             b.binary(Min, safe, room)
         });
         let stop = b.binary(Add, start, safe);
-        // The minimum changes nothing but the range that is known of the counter.
-        *end = b.binary(Min, stop, *end);
+        *end = if keeps_ranges { b.binary(Min, stop, *end) } else { stop };
         b.keep(inst);
         last_round(b, checks, [start, step], safe, span);
         changed = true;

@@ -67,8 +67,10 @@ pub fn tidy(kernel: &mut Kernel) {
 }
 
 /// Takes bounds checks out of each `chosen` counted loop, and tells whether there were any.
-pub(crate) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool) -> bool {
-    run("hoist checks", kernel, |kernel| hoist_checks::hoist_checks(kernel, chosen))
+///
+/// With `keeps_ranges`, it spends an instruction so that as much is known of each counter as before.
+pub(crate) fn hoist_checks(kernel: &mut Kernel, chosen: &dyn Fn(&Op) -> bool, keeps_ranges: bool) -> bool {
+    run("hoist checks", kernel, |kernel| hoist_checks::hoist_checks(kernel, chosen, keeps_ranges))
 }
 
 /// Moves all work on 8- and 16-bit values to 32 bits.

@@ -141,7 +141,7 @@ fn finish_fast(
     workgroups: [u32; 3],
     mut precondition: Precondition,
 ) -> Variant {
-    let hoisted = hoist_checks(&mut kernel, &|_| true);
+    let hoisted = hoist_checks(&mut kernel, &|_| true, false);
     if hoisted | run("batch", &mut kernel, |kernel| batch::batch_loops(kernel, traits.fuses_workgroups)) {
         tidy(&mut kernel);
     }
@@ -156,7 +156,7 @@ fn finish_general(mut kernel: Kernel) -> Variant {
     let indexes_array =
         |op: &Op| op.address().is_some_and(|at| kernel.resource(at.resource).space() != AddrSpace::Global);
     let narrows = kernel.body.any(&indexes_array);
-    let hoisted = hoist_checks(&mut kernel, &|_| true);
+    let hoisted = hoist_checks(&mut kernel, &|_| true, false);
     if narrows {
         run("narrow", &mut kernel, narrow::narrow_by_ranges);
     }
