@@ -3,7 +3,7 @@
 use kernel_runtime::check::{Checker, Race};
 use kernel_runtime::prelude::*;
 
-fn races(outcome: Result<(), LaunchError>) -> Vec<Race> {
+pub fn races(outcome: Result<(), LaunchError>) -> Vec<Race> {
     match outcome {
         Ok(()) => Vec::new(),
         Err(LaunchError::Races(races)) => races,
@@ -12,7 +12,7 @@ fn races(outcome: Result<(), LaunchError>) -> Vec<Race> {
 }
 
 /// The checker in order, and under a few seeds.
-fn schedules() -> impl Iterator<Item = Device> {
+pub fn schedules() -> impl Iterator<Item = Device> {
     [Device::checker()].into_iter().chain((0..4).map(|seed| Checker::new().seed(seed).device()))
 }
 

@@ -1,5 +1,6 @@
 //! `Device::checker()` and the compile-time race analysis.
 
+mod copies;
 mod findings;
 #[allow(dead_code, unused_imports, reason = "the rest is for the differential fuzzer")]
 #[path = "../fuzz/generator/mod.rs"]

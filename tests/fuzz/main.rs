@@ -16,6 +16,7 @@ mod cpu;
 mod devices;
 mod generator;
 mod passes;
+mod products;
 mod reference;
 mod shrink;
 

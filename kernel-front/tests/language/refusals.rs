@@ -137,3 +137,90 @@ fn endless_work_is_cut_short() {
     refused(&kernel(&format!("x{};", " + x".repeat(100_000))), &["links"]);
     refused(&kernel("let a = [[0u64; 1 << 40]; 1 << 40];"), &["local arrays"]);
 }
+
+/// A kernel of 64 work-items with `tile`, `gate`, `stages` and a shared `square` at hand.
+fn with_tiles(body: &str) -> String {
+    format!(
+        "#[kernel(workgroup = 64)]
+        fn k(x: &[f16], map: &TensorMap<f16, 2>, line: &TensorMap<f16, 1>, out: &mut [f16], to: &mut TensorMap<f16, 2>) {{
+            let (mut tile, by_rows) = (wave::Tile::<f16, 16, 16>::splat(f16::ONE), MatrixLayout::RowMajor);
+            let (mut gate, square) = (workgroup::Barrier::new(), shared::<[[f16; 16]; 16]>());
+            let mut stages = workgroup::Pipeline::<[[f16; 16]; 16], 2>::new();
+            {body}
+        }}"
+    )
+}
+
+#[test]
+fn tiles_and_copies_that_cannot_be() {
+    for (body, error) in [
+        ("wave::Tile::<f32, 8, 16>::splat(0.0);", "a wave's tile cannot be 8 × 16"),
+        ("wave::Tile::<f32, 128, 64>::splat(0.0);", "a wave's tile cannot be 128 × 64"),
+        ("wave::Tile::<f32, 0, 16>::load(&[0.0], 0, by_rows);", "a wave's tile cannot be 0 × 16"),
+        ("workgroup::Tile::<f32, 64, 16>::splat(0.0);", "a workgroup's tile cannot be 64 × 16"),
+        ("tile.cast::<f64>();", "a tile cannot hold `f64`"),
+        ("tile.cast::<i32>().mma(&tile, &tile);", "products of `f16` cannot be summed as `i32`"),
+        ("tile.reduce_rows(Sum);", "no values by row"),
+        ("wave::Tile::<f32, 48, 16>::from_rows(0.0);", "no values by row"),
+        ("wave::Tile::<f16, 16, 16>::load_from(line, [0]);", "two axes or more"),
+        (
+            "let mut own = [f16::ZERO; 256]; tile.store(&mut own, 16, by_rows);",
+            "cannot be stored to a local array",
+        ),
+        (
+            "let mut own = *square; workgroup::Tile::<f32, 32, 16>::splat(0.0).mma(shared::<[[f16; 16]; 32]>(), &own);",
+            "a factor cannot be in a local",
+        ),
+        (
+            "workgroup::Tile::<f32, 32, 16>::splat(0.0).mma(shared::<[[f16; 8]; 32]>(), shared::<[[f16; 16]; 8]>());",
+            "a depth of 8",
+        ),
+        ("let mut own = [f16::ZERO; 8]; map.load(&mut own, [0, 0]);", "a box cannot be in a local array"),
+        ("line.load(square, [0]);", "is not a box of a tensor with 1 axes"),
+        ("stages.push(to, [0, 0]);", "a source that the kernel cannot write"),
+        ("gate.copy(square, out);", "a source that the kernel cannot write"),
+        ("for _ in 0..2 { workgroup::Barrier::new(); }", "inside a loop"),
+        ("workgroup::Pipeline::<[u8; 1], 17>::new();", "17 stages"),
+        ("workgroup::Pipeline::<[f16; 24577], 2>::new().push_slice(x);", "49154 bytes of shared memory"),
+    ] {
+        refused(&with_tiles(body), &[error]);
+    }
+    refused("#[kernel(workgroup = 48)] fn k() { wave::Tile::<f32, 16, 16>::splat(0.0); }", &["whole waves"]);
+    refused("#[kernel(cluster = (3, 3))] fn k() {}", &["this cluster has 9 workgroups"]);
+    refused("#[kernel] fn k(map: TensorMap<f32, 2>) {}", &["by reference"]);
+    refused("#[kernel] fn k(map: &TensorMap<f32, 6>) {}", &["6 axes"]);
+    compile_source(&with_tiles("workgroup::Pipeline::<[f16; 24576], 16>::new().push_slice(x);")).unwrap();
+}
+
+#[test]
+fn tiles_and_copies_under_divergence() {
+    for (call, kind, is_of_a_wave) in [
+        ("tile.fill(f16::ZERO)", "tile operation", true),
+        ("tile = wave::Tile::load(x, 16, by_rows)", "tile operation", true),
+        ("tile.store(out, 16, by_rows)", "tile operation", true),
+        ("tile.cast::<f32>().mma(&tile, &tile)", "tile operation", true),
+        ("workgroup::Tile::<f32, 32, 16>::splat(0.0)", "tile operation", false),
+        ("map.load(square, [0, 0])", "copy", false),
+        ("to.store(square, [0, 0])", "copy", false),
+        ("gate.copy(square, x)", "copy", false),
+        ("stages.push(map, [0, 0])", "copy", false),
+        ("stages.wait()", "wait", false),
+        ("stages.release()", "wait", false),
+        ("gate.wait()", "wait", false),
+        ("gate.arrive()", "barrier", false),
+    ] {
+        let under = |condition: &str| with_tiles(&format!("if {condition} {{ {call}; }}"));
+        refused(&under("lane_id() == 0"), &[&format!("divergent {kind}")]);
+        assert_eq!(compile_source(&under("wave_id() == 1")).is_ok(), is_of_a_wave, "{call}");
+        compile_source(&under("workgroup_id().x == 1")).unwrap();
+    }
+    for body in ["tile.store(&mut out[lane_id()..], 16, by_rows);", "stages.push(map, [wave_id(), 0]);"] {
+        refused(&with_tiles(body), &["disagree on the arguments"]);
+    }
+    let loaded = "let cell = wave::Tile::<f16, 16, 16>::load(x, 16, by_rows).cells()[0];";
+    refused(
+        &with_tiles(&format!("{loaded} if cell > f16::ZERO {{ wave::barrier(); }}")),
+        &["divergent barrier"],
+    );
+    compile_source(&with_tiles("if lane_id() == 0 { tile.cells_mut()[0] = f16::ZERO; }")).unwrap();
+}
