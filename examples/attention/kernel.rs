@@ -7,9 +7,9 @@ use kernel_runtime::prelude::*;
 pub const WIDTH: usize = 64;
 /// The queries of a workgroup, and the keys that it takes in a round.
 #[device]
-const QUERIES: usize = 128;
+const QUERIES: usize = 64;
 #[device]
-const KEYS: usize = 64;
+const KEYS: usize = 128;
 
 #[device]
 type Sums<const COLUMNS: usize> = workgroup::Tile<f32, QUERIES, COLUMNS>;
@@ -23,12 +23,10 @@ pub fn attention(
     out: &mut TensorMap<f16, 3>,
 ) {
     let (head, first, length) = (workgroup_id().y, workgroup_id().x * QUERIES, k.shape()[1]);
-    let mut keys = workgroup::Pipeline::<[[f16; WIDTH]; KEYS], 3>::new();
-    let mut values = workgroup::Pipeline::<[[f16; WIDTH]; KEYS], 3>::new();
-    for round in 0..2 {
-        keys.push(k, [head, round * KEYS, 0]);
-        values.push(v, [head, round * KEYS, 0]);
-    }
+    let mut keys = workgroup::Pipeline::<[[f16; WIDTH]; KEYS], 2>::new();
+    let mut values = workgroup::Pipeline::<[[f16; WIDTH]; KEYS], 2>::new();
+    keys.push(k, [head, 0, 0]);
+    values.push(v, [head, 0, 0]);
     let queries = shared::<[[f16; WIDTH]; QUERIES]>();
     q.load(queries, [head, first, 0]);
 
@@ -36,8 +34,8 @@ pub fn attention(
     let (mut top, mut total, mut sum) = (f32::NEG_INFINITY, 0.0, Sums::<WIDTH>::splat(0.0));
     let scale = 1.0 / (WIDTH as f32).sqrt();
     for round in 0..length.div_ceil(KEYS) {
-        keys.push(k, [head, (round + 2) * KEYS, 0]);
-        values.push(v, [head, (round + 2) * KEYS, 0]);
+        keys.push(k, [head, (round + 1) * KEYS, 0]);
+        values.push(v, [head, (round + 1) * KEYS, 0]);
         let mut scores = Sums::<KEYS>::splat(0.0);
         keys.wait();
         scores.mma_transposed(queries, keys.front());

@@ -15,11 +15,11 @@ Usage: attention [OPTIONS]
 Runs attention over random queries, keys and values of 64 f16s each, checks the result and prints the speed.
 
   --heads N   The number of heads [64 on a GPU, 4 on the CPU, 1 on an emulator]
-  --length N  The number of tokens [4096 on a GPU, 1024 on the CPU, 100 on an emulator]";
+  --length N  The number of tokens [4096 on a GPU, 1024 on the CPU, 150 on an emulator]";
 
 fn run(mut options: Options) -> Result {
     let device = Device::best()?;
-    let [heads, length] = matrices::by_device(&device, [[64, 4096], [4, 1024], [1, 100]]);
+    let [heads, length] = matrices::by_device(&device, [[64, 4096], [4, 1024], [1, 150]]);
     let (heads, length) =
         (options.number("--heads", heads, 1..=1 << 16)?, options.number("--length", length, 1..=1 << 20)?);
     options.finish()?;

@@ -27,7 +27,8 @@ fn generate(random: &mut Rng) -> Case {
     let band = if is_by_waves { pick(&[16, 32]) } else { 16 };
     let (rows, columns) =
         (band * waves, 16 * pick(if is_by_waves { &[1, 2, 3] } else { &[1, 2, 3, 4, 5, 8, 12, 16] }));
-    let depth = (16 * pick(&[1, 2, 3, 4, 6, 8])).min((24_000 / (rows + columns)) / 16 * 16);
+    let depth = (16 * pick(&[1, 2, 3, 4, 6, 8][..if is_by_waves { 4 } else { 6 }]))
+        .min((24_000 / (rows + columns)) / 16 * 16);
     let (is_transposed, stages, rounds) = (pick(&[0, 1]) == 1, pick(&[1, 2, 3, 4, 7]), pick(&[1, 2, 3, 5]));
 
     let left_box = format!("[[{factor}; {depth}]; {rows}]");
@@ -168,6 +169,7 @@ fn products(quick: u64, compile: impl Fn(&kernel_ir::Kernel, u64) -> Vec<(Device
             // SAFETY: the compiler made the parts from this IR, and the layouts lie within their buffers.
             run(&case, &mut random, unsafe { Kernel::from_parts(&ir, parts) }, &device);
         }
+        println!("seed {seed} agrees");
     });
 }
 

@@ -2,7 +2,7 @@
 //!
 //! Every float instruction names its rounding: without `.rn`, the assembler may fuse a multiply and an add.
 
-use kernel_ir::{BinaryOp, FastFunction, Op, Type, UnaryOp, Value, eval};
+use kernel_ir::{BinaryOp, FastFunction, Op, PtxTarget, Type, UnaryOp, Value, eval};
 
 use super::entry::{Entry, asm, def};
 use super::operand::Class::{self, Half, Long, Predicate, Word};
@@ -155,6 +155,10 @@ impl Entry<'_> {
             (Type::F16, _) => {
                 let half = def!(self, Half, "cvt.u16.u32", "{a}");
                 def!(self, Word, "cvt.f32.f16", "{half}")
+            }
+            // The form for a pair runs at four times the rate, and leaves zeros in the high half.
+            (_, Type::F16) if self.target >= PtxTarget::Sm80 => {
+                def!(self, Word, "cvt.rn.f16x2.f32", "0f00000000, {a}")
             }
             (_, Type::F16) => {
                 let half = def!(self, Half, "cvt.rn.f16.f32", "{a}");

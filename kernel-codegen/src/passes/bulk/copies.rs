@@ -6,11 +6,13 @@ use kernel_ir::{
 };
 
 use super::window::{Cell, Window, all, in_words};
-use super::{Device, Lowering, barrier, cpu, native, scratch, start_of};
+use super::{Device, Lowering, barrier, cpu, native, offset, scratch, start_of};
 use crate::analysis::Defs;
 
 /// What moves at a time, if all is aligned.
 const CHUNK_BYTES: u32 = 16;
+/// The most chunks that a work-item moves without a loop.
+const MOST_AT_ONCE: u32 = 8;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Transfer {
@@ -120,7 +122,7 @@ impl Lowering {
         b.if_else(is_aligned, by(count), by(1));
     }
 
-    /// Copies `count` cells at a time.
+    /// Copies `count` cells at a time. A work-item's few chunks are all on their way before it needs one.
     pub(super) fn copy_by(
         &self,
         b: &mut Builder,
@@ -129,13 +131,8 @@ impl Lowering {
         transfer: Transfer,
         count: u32,
     ) {
-        let (ty, volume) = (window.ty, b.kernel.workgroup_volume());
-        let bounds = [
-            b.emit(Op::LocalIndex, Type::U64),
-            b.int(Type::U64, window.shape().cells() / count),
-            b.int(Type::U64, volume),
-        ];
-        b.for_loop(bounds, Vec::new(), |b, number, _| {
+        let (ty, volume, chunks) = (window.ty, b.kernel.workgroup_volume(), window.shape().cells() / count);
+        let ends = |b: &mut Builder, number: Value| {
             let first = b.binary_int(Mul, number, count);
             let (mut rest, mut distances) = (first, Vec::new());
             for axis in window.axes.iter().rev() {
@@ -146,17 +143,49 @@ impl Lowering {
                 address: Address { index: b.binary(Add, dense.index, first), ..dense },
                 is_inside: None,
             };
-            let far = window.cell(b, &distances);
+            (near, window.cell(b, &distances), distances)
+        };
+        let copy_all = |b: &mut Builder, pairs: &[(Cell, Cell)]| {
             if transfer == Transfer::Start && count > 1 && self.device.has(PtxTarget::Sm80) {
-                copy_async(b, near.address, far, ty);
-            } else {
-                let (from, to) = if transfer == Transfer::Store { (near, far) } else { (far, near) };
-                let values = from.load(b, ty, count);
-                to.store(b, ty, count, &values);
+                return pairs.iter().for_each(|&(near, far)| copy_async(b, near.address, far, ty));
             }
-            Vec::new()
-        });
+            let oriented = pairs
+                .iter()
+                .map(|&(near, far)| if transfer == Transfer::Store { (near, far) } else { (far, near) });
+            let loaded: Vec<_> = oriented.map(|(from, to)| (from.load(b, ty, count), to)).collect();
+            loaded.iter().for_each(|(values, to)| to.store(b, ty, count, values));
+        };
+        let index = b.emit(Op::LocalIndex, Type::U64);
+        let Some((axis, step)) =
+            even_step(window, volume * count).filter(|_| count > 1 && chunks <= MOST_AT_ONCE * volume)
+        else {
+            let bounds = [index, b.int(Type::U64, chunks), b.int(Type::U64, volume)];
+            b.for_loop(bounds, Vec::new(), |b, number, _| {
+                let (near, far, _) = ends(b, number);
+                copy_all(b, &[(near, far)]);
+                Vec::new()
+            });
+            return;
+        };
+        let (near, far, mut distances) = ends(b, index);
+        let own = distances[axis];
+        let pair = |round: u32| {
+            distances[axis] = b.binary_int(Add, own, round * step);
+            let skipped = b.binary_int(Mul, window.axes[axis].stride, round * step);
+            let address = Address { index: b.binary(Add, far.address.index, skipped), ..far.address };
+            let near = Cell { address: offset(b, near.address, round * volume * count), ..near };
+            (near, Cell { address, ..window.cell(b, &distances) })
+        };
+        let pairs: Vec<(Cell, Cell)> = (0..chunks / volume).map(pair).collect();
+        copy_all(b, &pairs);
     }
+}
+
+/// The box's first axis of any size, and how far along it `cells` cells lead, if the box is made of such steps.
+fn even_step(window: &Window, cells: u32) -> Option<(usize, u32)> {
+    let (axis, all) = (window.axes.iter().position(|axis| axis.size > 1)?, window.shape().cells());
+    let inner = all / window.axes[axis].size;
+    (all.is_multiple_of(cells) && cells.is_multiple_of(inner)).then_some((axis, cells / inner))
 }
 
 fn copy_async(b: &mut Builder, to: Address, from: Cell, ty: Type) {

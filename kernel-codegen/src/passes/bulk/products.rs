@@ -37,8 +37,8 @@ impl Lowering {
         // Both factors are taken as rows of `depth` cells.
         let strides = if product.right == Factor::Rows { [1, sum.columns] } else { [depth, 1] };
         let windows = [
-            Window::matrix(b, places[1], factor, [sum.rows, depth], [depth, 1]),
-            Window::matrix(b, places[2], factor, [sum.columns, depth], strides),
+            Window::factor(b, places[1], factor, [sum.rows, depth], [depth, 1]),
+            Window::factor(b, places[2], factor, [sum.columns, depth], strides),
         ];
         let words = (CELLS * factor.bytes() / 4) as usize;
         let step = |b: &mut Builder, k: Value, number: usize, sums: &[Value]| {

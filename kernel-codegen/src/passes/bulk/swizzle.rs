@@ -36,7 +36,7 @@ impl Swizzle {
     }
 
     /// Where the scalar of `size` bytes with this index goes.
-    fn redirect(self, b: &mut Builder, index: Value, size: u32) -> Value {
+    pub(super) fn redirect(self, b: &mut Builder, index: Value, size: u32) -> Value {
         let (row_bytes, width) = (2 * self.columns, self.width());
         let index = b.cast(index, Type::U32);
         let mut offset = b.binary_int(Mul, index, size);
@@ -55,6 +55,17 @@ impl Swizzle {
         let pieces = b.binary_int(Shl, turn, 4);
         let offset = b.binary(Xor, offset, pieces);
         b.binary_int(Div, offset, size)
+    }
+
+    /// Where a half of a matrix's first block, which went to `index`, is in the block that starts at `row` and
+    /// `column`. Blocks then differ by constants and a few exclusive ors, which they share.
+    pub(super) fn in_block(self, b: &mut Builder, index: Value, corner: [Value; 2]) -> Value {
+        let ([row, column], width) = (corner.map(|at| b.cast(at, Type::U32)), self.width() / 2);
+        let [panel, within] = [Div, Rem].map(|op| b.binary_int(op, column, width));
+        let (down, across) =
+            (b.binary_int(Mul, row, width), b.binary_int(Mul, panel, self.panel_bytes() / 2));
+        let turned = b.binary(Xor, index, within);
+        [down, across].into_iter().fold(turned, |sum, term| b.binary(Add, sum, term))
     }
 
     /// Those of a product's two factors, as far as they are in memory.
@@ -97,7 +108,7 @@ pub(super) fn choose(kernel: &mut Kernel, ops: &[Bulk], defs: &Defs, device: Dev
     swizzles
 }
 
-/// Redirects every access to a swizzled array, except by the instructions that know the pattern.
+/// Redirects every access to a swizzled array, but those of the tensor cores and the copy engine.
 pub(super) fn apply(kernel: &mut Kernel, swizzles: &[Option<Swizzle>]) {
     if swizzles.iter().all(Option::is_none) {
         return;
@@ -105,9 +116,7 @@ pub(super) fn apply(kernel: &mut Kernel, swizzles: &[Option<Swizzle>]) {
     let swizzle_of = |place: &Address| swizzles.get(place.resource.index()).copied().flatten();
     rewrite(kernel, |b, mut inst| {
         let access = match (&inst.op, inst.op.as_native()) {
-            (Op::Bulk(bulk), Some(Native::LoadMatrices { .. } | Native::CopyAsync)) => {
-                Some((bulk.places[0], bulk.kind.unit(0)))
-            }
+            (Op::Bulk(bulk), Some(Native::CopyAsync)) => Some((bulk.places[0], bulk.kind.unit(0))),
             (op, _) => op.address().map(|address| (address, accessed_type(b.kernel, &inst))),
         };
         if let Some((place, ty)) = access

@@ -7,7 +7,7 @@ use kernel_ir::{
 
 use super::layout::{CELLS, Layout, pack, unpack};
 use super::window::{Window, in_words};
-use super::{Device, Lowering, barrier, native, offset, scratch};
+use super::{Device, Lowering, Swizzle, barrier, native, offset, scratch};
 
 /// The most cells that the slow way of storing a tile has code for, one by one.
 const MOST_UNROLLED: u32 = 16;
@@ -169,7 +169,8 @@ impl Lowering {
         ) {
             (Some(line), _) => {
                 let is_aligned = self.has_runs(b, window, line, 8);
-                b.if_else(is_aligned, |b| load_matrices(b, window, corners, line), |b| by_runs(b, 1))
+                let swizzle = self.swizzles[window.place.resource.index()];
+                b.if_else(is_aligned, |b| load_matrices(b, window, swizzle, corners, line), |b| by_runs(b, 1))
             }
             (None, Some(count)) => {
                 let is_aligned = self.has_runs(b, window, 1, count);
@@ -213,15 +214,28 @@ impl Lowering {
 
 /// Loads blocks by `ldmatrix`. Each lane points at eight cells along the axis `line`, in the quarter of the block
 /// that its number over 8 gives.
-fn load_matrices(b: &mut Builder, window: &Window, corners: &[[Value; 2]], line: usize) -> Vec<Value> {
+fn load_matrices(
+    b: &mut Builder,
+    window: &Window,
+    swizzle: Option<Swizzle>,
+    corners: &[[Value; 2]],
+    line: usize,
+) -> Vec<Value> {
     let lane = b.emit(Op::LaneId, Type::U64);
     let lower = b.binary_int(Shr, lane, 4);
     let mut own = [b.binary_int(Mul, lower, 8), b.binary_int(And, lane, 8)];
     let across = b.binary_int(And, lane, 7);
     own[1 - line] = b.binary(Add, own[1 - line], across);
     let load = |corner: &[Value; 2]| {
-        let at = [0, 1].map(|axis| b.binary(Add, own[axis], corner[axis]));
-        let address = window.cell(b, &at).address;
+        let is_by_blocks = swizzle.is_some() && window.is_factor;
+        let at = if is_by_blocks { own } else { [0, 1].map(|axis| b.binary(Add, own[axis], corner[axis])) };
+        let mut address = window.cell(b, &at).address;
+        if let Some(swizzle) = swizzle {
+            address.index = swizzle.redirect(b, address.index, 2);
+            if is_by_blocks {
+                address.index = swizzle.in_block(b, address.index, [corner[1 - line], corner[line]]);
+            }
+        }
         native(b, Native::LoadMatrices { transposed: line == 0 }, &[address], &[], &[Type::U32; 4])
     };
     corners.iter().flat_map(load).collect()

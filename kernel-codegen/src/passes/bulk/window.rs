@@ -22,6 +22,8 @@ pub(super) struct Window {
     pub axes: Vec<Axis>,
     /// Whether every cell is known to be inside.
     pub is_whole: bool,
+    /// Whether it is a product's factor, and so one of the matrices that a swizzled array is made of.
+    pub is_factor: bool,
 }
 
 /// A cell of a window, and whether it is inside, unless that is certain.
@@ -32,13 +34,19 @@ pub(super) struct Cell {
 }
 
 impl Window {
-    /// A whole matrix with these strides.
-    pub fn matrix(b: &mut Builder, place: Address, ty: Type, sizes: [u32; 2], strides: [u32; 2]) -> Window {
+    /// A product's factor with these strides.
+    pub fn factor(b: &mut Builder, place: Address, ty: Type, sizes: [u32; 2], strides: [u32; 2]) -> Window {
         let axis = |(size, stride): (u32, u32)| {
             let [origin, extent, step] = [0, size, stride].map(|number| b.int(Type::U64, number));
             Axis { size, origin, extent, stride: step, is_dense: stride == 1 }
         };
-        Window { place, ty, axes: sizes.into_iter().zip(strides).map(axis).collect(), is_whole: true }
+        Window {
+            place,
+            ty,
+            axes: sizes.into_iter().zip(strides).map(axis).collect(),
+            is_whole: true,
+            is_factor: true,
+        }
     }
 
     pub fn shape(&self) -> BoxShape {
@@ -131,7 +139,7 @@ impl Lowering {
         let is_whole = |axis: &Axis| {
             self.bits(axis.origin) == Some(0) && self.bits(axis.extent) >= Some(axis.size.into())
         };
-        Window { place, ty: shape.ty, is_whole: axes.iter().all(is_whole), axes }
+        Window { place, ty: shape.ty, is_whole: axes.iter().all(is_whole), is_factor: false, axes }
     }
 
     /// Whether `value` is a multiple of `unit`, a power of two.
