@@ -97,6 +97,10 @@ pub mod __private {
 struct LanguageReference;
 
 #[cfg(doctest)]
+#[doc = include_str!("../../docs/tiles.md")]
+struct Tiles;
+
+#[cfg(doctest)]
 #[doc = include_str!("../../docs/tutorial.md")]
 struct Tutorial;
 

@@ -87,7 +87,7 @@ impl Entry<'_> {
     fn descriptor(&mut self, address: Address, swizzle: Swizzle) -> Operand {
         let start = self.place_of(address, Type::U16).computed(self);
         let start = def!(self, Word, "bfe.u32", "{start}, 4, 14");
-        let low = def!(self, Word, "or.b32", "{start}, {}", swizzle.panel_bytes() / 16 << 16);
+        let low = def!(self, Word, "or.b32", "{start}, {}", (swizzle.panel_bytes() / 16) << 16);
         let (eight_rows, mode) = (8 * swizzle.width() / 16, 8 - swizzle.width().ilog2());
         def!(self, Long, "mov.b64", "{{{low}, {}}}", mode << 30 | eight_rows)
     }

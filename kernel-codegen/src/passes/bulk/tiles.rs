@@ -132,10 +132,12 @@ impl Lowering {
     }
 
     /// How many neighbours in a row of `window` a lane might move at once.
-    fn run_of(&self, window: &Window) -> Option<u32> {
+    fn run_of(&self, kernel: &Kernel, window: &Window) -> Option<u32> {
         let count = Layout::of(self.device).run().min(16 / window.ty.bytes());
-        (count * window.ty.bytes() >= 4 && (window.axes[1].is_dense || !window.axes[0].is_dense))
-            .then_some(count)
+        let has_words =
+            matches!(kernel.resource(window.place.resource).space(), AddrSpace::Global | AddrSpace::Group);
+        let may_be_by_rows = window.axes[1].is_dense || !window.axes[0].is_dense;
+        (has_words && may_be_by_rows && count * window.ty.bytes() >= 4).then_some(count)
     }
 
     /// Where the work-item's cells of some blocks are in them, `count` at a time.
@@ -165,7 +167,7 @@ impl Lowering {
             && window.is_whole;
         match (
             window.axes.iter().rposition(|axis| axis.is_dense).filter(|_| has_matrix_loads),
-            self.run_of(window),
+            self.run_of(b.kernel, window),
         ) {
             (Some(line), _) => {
                 let is_aligned = self.has_runs(b, window, line, 8);
@@ -190,7 +192,7 @@ impl Lowering {
             }
             Vec::new()
         };
-        let Some(count) = self.run_of(window) else { return drop(by_runs(b, 1)) };
+        let Some(count) = self.run_of(b.kernel, window) else { return drop(by_runs(b, 1)) };
         let slowly = |b: &mut Builder| {
             if tile.cells() <= MOST_UNROLLED {
                 return by_runs(b, 1);
