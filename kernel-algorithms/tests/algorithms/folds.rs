@@ -88,3 +88,17 @@ fn float_sums_are_accurate_and_repeatable() -> Outcome {
     assert!((f64::from(total) - exact).abs() <= exact * 2e-7);
     Ok(())
 }
+
+#[test]
+fn wide_prefixes_cross_bands() -> Outcome {
+    let (device, x) = (quick_device()?, anything::<u64>(2_700_001));
+    let (input, out) = (device.buffer(&x)?, device.zeros(x.len())?);
+    let expected = |combine: fn(u64, u64) -> u64| -> Vec<u64> {
+        x.iter().scan(0, |total, &value| Some(std::mem::replace(total, combine(*total, value)))).collect()
+    };
+    exclusive_scan(Sum, &input, &out)?;
+    assert_same("sums", &out.to_vec()?, &expected(u64::wrapping_add));
+    exclusive_scan(Max, &input, &out)?;
+    assert_same("maxima", &out.to_vec()?, &expected(std::cmp::max));
+    Ok(())
+}
