@@ -38,6 +38,7 @@ impl Grid {
     }
 
     /// Runs only the last `count` workgroups of the last row, so that tests reach large ids quickly.
+    /// The CPU's strips ignore workgroups' edges, so there the first should start at a multiple of 2,048 columns.
     #[doc(hidden)]
     pub fn only_last(self, count: usize) -> Grid {
         Grid { only_last: Some(count), ..self }

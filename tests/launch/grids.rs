@@ -47,9 +47,9 @@ fn a_grid_that_overflows_is_refused() {
 
 #[test]
 fn ids_reach_the_end_of_the_largest_grids() -> Outcome {
-    let last_two = |x, y, z| surveyed(Grid::from((x, y, z)).only_last(2));
-    assert_eq!(last_two(1 << 62, 2, 1)?, [16, (1 << 62) - 1, 1, 0, 1 << 63]);
-    assert_eq!(last_two(8, 1 << 40, 1 << 20)?, [16, 7, (1 << 40) - 1, (1 << 20) - 1, 1 << 63]);
+    let end_of = |x, y, z| surveyed(Grid::from((x, y, z)).only_last(512));
+    assert_eq!(end_of(1 << 62, 2, 1)?, [512 * 8, (1 << 62) - 1, 1, 0, 1 << 63]);
+    assert_eq!(end_of(8, 1 << 40, 1 << 20)?, [16, 7, (1 << 40) - 1, (1 << 20) - 1, 1 << 63]);
     Ok(())
 }
 
