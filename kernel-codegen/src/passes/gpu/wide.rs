@@ -1,6 +1,6 @@
 //! Merges loads or stores of neighbouring scalars, whose first is provably aligned, into wide ones.
 //!
-//! Bytes and halves merge into a word, and words into a [`Op::LoadWide`] or its store.
+//! Bytes and halves merge into a word or half of one, and words into a [`Op::LoadWide`] or its store.
 
 use kernel_ir::plan::Precondition;
 use kernel_ir::{Address, Backing, BinaryOp, Block, Builder, Inst, Kernel, Op, ResourceId, Type, Value};
@@ -111,7 +111,7 @@ impl Merger<'_> {
                 let follows = |(next, step): (&Candidate, i128)| {
                     (next.base, next.ty, next.offset) == (first.base, first.ty, first.offset + step)
                 };
-                (if first.ty.bytes() < 4 { bytes == 4 } else { bytes <= WIDEST_BYTES })
+                bytes <= if first.ty.bytes() < 4 { 4 } else { WIDEST_BYTES }
                     && rest.get(..count).is_some_and(|run| run.iter().zip(0..).all(follows))
                     && first.offset % count as i128 == 0
                     && first.base.is_none_or(|base| self.defs.trailing_zeros(base) >= count.ilog2())
@@ -165,10 +165,11 @@ impl Merger<'_> {
     }
 }
 
-/// Stores the narrow `values` that fill a word, or loads and defines them, by one access to that word.
+/// Stores the narrow `values` that fill a word or half of one, or loads and defines them, by one access.
 fn as_word(b: &mut Builder, first: Address, values: Vec<Value>, writes: bool) {
     let (ty, align) = (b.ty(values[0]), &mut b.kernel.resources[first.resource.index()].align);
-    *align = 4.max(*align);
+    let whole = if values.len() as u32 * ty.bytes() == 4 { Type::U32 } else { Type::U16 };
+    *align = whole.bytes().max(*align);
     let address = Address { index: b.binary_int(BinaryOp::Shr, first.index, values.len().ilog2()), ..first };
     let fields = values.into_iter().zip((0..).step_by(ty.bits() as usize));
     if writes {
@@ -178,9 +179,11 @@ fn as_word(b: &mut Builder, first: Address, values: Vec<Value>, writes: bool) {
             let field = b.binary_int(BinaryOp::Shl, bits, place);
             b.binary(BinaryOp::Or, word, field)
         });
+        let word = b.cast(word, whole);
         return b.store(address, word);
     }
-    let word = b.load(address, Type::U32);
+    let word = b.load(address, whole);
+    let word = b.cast(word, Type::U32);
     for (value, place) in fields {
         let field = b.binary_int(BinaryOp::Shr, word, place);
         let bits = b.cast(field, ty.unsigned());

@@ -112,6 +112,26 @@ fn fused_workgroups_have_each_effect_once() {
 }
 
 #[test]
+fn a_fused_workgroup_keeps_its_neighbouring_stores_together() {
+    let kernel =
+        kernel("if i < w && j < h { for k in 0..4 { out[4 * (j * w + i) + k] = (i * k + j) as u32; } }");
+    let compared = compare(&kernel, GRID, &[zeros(1), zeros(4 * 370), Size(37), Size(10)]);
+    assert_eq!(count(&compared.chosen().kernel, |op| matches!(op, Op::StoreWide(..))), 4 * 2);
+}
+
+#[test]
+fn a_fused_workgroup_reads_what_it_stored() {
+    let kernel = kernel(
+        "if i < w && j < h {
+            let at = 2 * (j * w + i);
+            (out[at], out[at + 1]) = (i as u32, j as u32);
+            out[at + 1] = out[at + h % 2] + 7;
+        }",
+    );
+    compare(&kernel, GRID, &[zeros(1), words(742, 99), Size(37), Size(10)]).assert_fired(&[WorkgroupsFused]);
+}
+
+#[test]
 fn fused_workgroups_share_the_tiles_that_they_agree_on() {
     let kernel = kernel(
         "let (columns, rows, t) = (shared::<[u32; 32]>(), shared::<[u32; 32]>(), local_index());
@@ -186,6 +206,18 @@ fn neighbouring_bytes_and_halves_move_as_words() {
     );
     let compared = compare(&kernel, [3, 1, 1], &[words(24, u32::MAX), zeros(24)]);
     assert_eq!(count(&compared.chosen().kernel, |op| op.address().is_some()), 2);
+}
+
+#[test]
+fn pairs_of_bytes_move_as_halves() {
+    let kernel = compile(
+        "#[kernel(workgroup = 8)] fn k(x: &[i8], out: &mut [u8]) {
+            let i = global_id().x;
+            for k in 0..6 { out[6 * i + k] = (x[6 * i + 5 - k] >> 1) as u8; }
+        }",
+    );
+    let compared = compare(&kernel, [3, 1, 1], &[words(36, u32::MAX), zeros(36)]);
+    assert_eq!(count(&compared.chosen().kernel, |op| op.address().is_some()), 6);
 }
 
 /// A kernel that reads `x` at an index made from `u`, the global id as a float, and the float `scale`.

@@ -11,12 +11,15 @@ use kernel_ir::{
 
 use super::dependence::{Axes, Dependence};
 use super::{Shape, can_combine};
+use crate::analysis::Defs;
 use crate::analysis::items::accessed_type;
 use crate::analysis::loops::is_loop;
 use crate::passes::trace::{Optimisation, fired};
 
 /// The size of an arm beyond which it is skipped when no slot takes it.
 const LARGEST_UNSKIPPED: usize = 6;
+/// Stores within this many bytes are neighbours.
+const CACHE_LINE: u128 = 128;
 
 /// Turns `kernel`, a copy of `source`, into the fused kernel.
 pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel: &mut Kernel) {
@@ -41,9 +44,9 @@ pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel
             *size = size.filter(|&size| size == 0 || size == bytes).map(|_| bytes);
         }
     });
-    let copies = vec![Vec::new(); source.types.len()];
+    let (copies, defs) = (vec![Vec::new(); source.types.len()], Defs::of(source));
     let mut jammer =
-        Jammer { b, source, dependence, shape, grid, is_repeatable, is_in_copy: false, sizes, copies };
+        Jammer { b, source, defs, dependence, shape, grid, is_repeatable, is_in_copy: false, sizes, copies };
     jammer.insts(&source.body, &Guard::default());
     jammer.b.finish();
 }
@@ -78,6 +81,7 @@ struct Guard {
 struct Jammer<'a, 'k> {
     b: Builder<'k>,
     source: &'a Kernel,
+    defs: Defs,
     dependence: &'a Dependence,
     shape: Shape,
     grid: [Position; 2],
@@ -146,15 +150,53 @@ impl Jammer<'_, '_> {
     }
 
     fn insts(&mut self, block: &Block, guard: &Guard) {
+        let mut stores: Vec<&Inst> = Vec::new();
         for inst in &block.insts {
+            if stores.first().is_some_and(|first| !self.may_delay(first, inst, guard)) {
+                self.stores(&std::mem::take(&mut stores), guard);
+            }
             self.b.span = inst.span;
             match &inst.op {
+                Op::StoreGlobal(..) => stores.push(inst),
                 Op::If { condition, then, otherwise } if self.dependence.value(*condition) != 0 => {
                     self.guarded(inst, *condition, [then, otherwise], guard);
                 }
                 Op::If { .. } | Op::While { .. } | Op::For { .. } => self.control(inst, guard),
                 _ if can_combine(self.source, self.dependence, inst) => self.combined(inst, guard),
                 _ => self.plain(inst, guard),
+            }
+        }
+        self.stores(&stores, guard);
+    }
+
+    /// Whether `next` cannot tell if `store` has happened yet, or is a store to a neighbouring cell.
+    fn may_delay(&self, store: &Inst, next: &Inst, guard: &Guard) -> bool {
+        match (&store.op, &next.op) {
+            (&Op::StoreGlobal(first, value), &Op::StoreGlobal(second, _)) => {
+                let [(base, from), (other, to)] = [first, second].map(|at| self.defs.offset(at.index));
+                (first.resource, base) == (second.resource, other)
+                    && from.abs_diff(to) * u128::from(self.source.ty(value).bytes()) < CACHE_LINE
+                    && self.dependence.op(&store.op, guard.axes) == self.dependence.op(&next.op, guard.axes)
+            }
+            (_, Op::LoadGlobal(at)) => !self.source.resource(at.resource).is_writable(),
+            (_, op) => op.is_pure() || matches!(op, Op::LoadConstant(_)),
+        }
+    }
+
+    /// Makes neighbouring stores a slot at a time. With other slots' in between, they are up to four times slower.
+    fn stores(&mut self, stores: &[&Inst], guard: &Guard) {
+        let Some(first) = stores.first() else { return };
+        let axes = self.dependence.op(&first.op, guard.axes);
+        for slot in self.slots(axes) {
+            self.b.span = first.span;
+            let active = self.may_access(&first.op, guard, axes, slot);
+            let mut insts = Vec::from_iter(stores.iter().map(|&store| store.clone()));
+            for store in &mut insts {
+                store.op.for_each_operand_mut(|value| *value = self.get(*value, slot));
+            }
+            match active {
+                Some(active) => _ = self.only_if(active, Block { insts, ..Block::default() }),
+                None => self.b.insts().extend(insts),
             }
         }
     }
