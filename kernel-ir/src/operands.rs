@@ -166,6 +166,12 @@ impl Op {
         }
     }
 
+    /// Its [`address`](Self::address), or a bulk op's [`places`](Self::places).
+    #[inline]
+    pub fn addresses(&self) -> impl Iterator<Item = Address> {
+        self.address().into_iter().chain(self.places().iter().copied())
+    }
+
     /// The address that a store or an atomic op may change.
     pub fn written(&self) -> Option<Address> {
         use Op::*;

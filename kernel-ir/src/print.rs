@@ -133,7 +133,7 @@ impl Printer<'_, '_> {
     fn head(&self, inst: &Inst) -> String {
         let mut operands = Vec::new();
         inst.op.for_each_operand(|value| operands.push(value.to_string()));
-        for (operand, place) in operands.iter_mut().zip(inst.op.address().iter().chain(inst.op.places())) {
+        for (operand, place) in operands.iter_mut().zip(inst.op.addresses()) {
             *operand = format!("{}[{}]", self.resource(place.resource), place.index);
         }
         let mut words = Vec::new();

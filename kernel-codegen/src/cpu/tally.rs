@@ -4,7 +4,7 @@
 //! work-item can tell when that happens. So a thread tallies in a table of its own, with no locked
 //! instructions, and merges that into the buffer after a batch of workgroups.
 
-use kernel_ir::{AddrSpace, AtomicOp, AtomicOrder, Kernel, Op, ResourceId, Type};
+use kernel_ir::{AddrSpace, AtomicOp, AtomicOrder, Kernel, ResourceId, Type};
 
 use super::facts::Facts;
 use crate::analysis::use_counts;
@@ -30,9 +30,6 @@ pub fn find(kernel: &Kernel, facts: &Facts) -> Vec<Tally> {
     let mut refused = vec![false; kernel.resources.len()];
     kernel.body.walk(&mut |inst| {
         inst.op.places().iter().for_each(|place| refused[place.resource.index()] = true);
-        if let Op::Bulk(bulk) = &inst.op {
-            bulk.places.iter().for_each(|place| refused[place.resource.index()] = true);
-        }
         let Some(address) = inst.op.address() else { return };
         let id = address.resource.index();
         let update = inst.op.atomic_parts().filter(|&(op, (atomic, value))| {

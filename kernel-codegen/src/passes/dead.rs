@@ -95,7 +95,7 @@ impl<'k> Graph<'k> {
             Op::For { start, end, step, .. } => self.pending_values.extend([start, end, step]),
             op => {
                 op.for_each_operand(|value| self.pending_values.push(value));
-                for address in op.address().iter().chain(op.places()) {
+                for address in op.addresses() {
                     self.pending_insts.append(&mut self.writers[address.resource.index()]);
                 }
             }

@@ -18,6 +18,7 @@ mod rewrite;
 mod tests;
 mod trace;
 mod widen;
+mod words;
 mod zeroing;
 
 pub(crate) use bulk::Swizzle;

@@ -78,7 +78,7 @@ impl Entry<'_> {
         let kernel = self.kernel;
         let mut is_used = vec![false; kernel.resources.len()];
         kernel.body.walk(&mut |inst| {
-            for address in inst.op.address().iter().chain(inst.op.places()) {
+            for address in inst.op.addresses() {
                 is_used[address.resource.index()] = true;
             }
         });

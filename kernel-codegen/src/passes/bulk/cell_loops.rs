@@ -47,7 +47,7 @@ pub(super) fn unroll(kernel: &mut Kernel) -> bool {
 fn walks_cells(kernel: &Kernel, body: &Block) -> bool {
     let (mut derived, mut walks) = (FxHashSet::<Value>::from_iter([body.params[0]]), false);
     body.walk(&mut |inst| {
-        walks |= inst.op.address().iter().chain(inst.op.places()).any(|place| {
+        walks |= inst.op.addresses().any(|place| {
             kernel.resource(place.resource).space() == AddrSpace::Private
                 && kernel.resource_bytes(place.resource) <= Some(MOST_BYTES)
                 && derived.contains(&place.index)

@@ -34,13 +34,7 @@ pub(super) fn skip_zeroing(kernel: &mut Kernel, defs: &Defs) {
             let fills = *bytes == shape.bytes() && defs.bits(places[0].index) == Some(0);
             *zeroed &= is_used[places[0].resource.index()] || !fills;
         }
-        inst.walk(&mut |inst| {
-            inst.op
-                .address()
-                .iter()
-                .chain(inst.op.places())
-                .for_each(|place| is_used[place.resource.index()] = true)
-        });
+        inst.walk(&mut |inst| inst.op.addresses().for_each(|place| is_used[place.resource.index()] = true));
     }
 }
 

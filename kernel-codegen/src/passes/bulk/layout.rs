@@ -1,9 +1,10 @@
-//! Which lane holds which cell of a block of 16 × 16, and how narrow cells pack into words.
+//! Which lane holds which cell of a block of 16 × 16.
 
-use kernel_ir::BinaryOp::{Add, And, CmpEq, Div, Mul, Or, Rem, Shl, Shr};
+use kernel_ir::BinaryOp::{Add, And, CmpEq, Div, Mul, Rem, Shl, Shr};
 use kernel_ir::{BLOCK, Builder, Op, Tile, Type, Value, WAVE_SIZE};
 
 use super::Device;
+use crate::passes::words::{pack, unpack};
 
 /// The cells of a block that one lane holds. A tile's blocks follow each other row by row.
 pub(super) const CELLS: u32 = BLOCK * BLOCK / WAVE_SIZE;
@@ -114,31 +115,4 @@ fn split(b: &mut Builder, number: Value, places: &[u32]) -> [Value; 2] {
         let own = |&place: &u32| if (first..first + 4).contains(&place) { place - first } else { 99 };
         move_bits(b, number, &Vec::from_iter(places.iter().map(own)))
     })
-}
-
-/// Cells as little-endian `u32`s.
-pub(super) fn pack(b: &mut Builder, cells: &[Value]) -> Vec<Value> {
-    let ty = b.ty(cells[0]);
-    let word = |cells: &[Value]| {
-        let fields = cells.iter().zip((0..).step_by(ty.bits() as usize));
-        fields.fold(b.int(Type::U32, 0), |word, (&cell, shift)| {
-            let bits = b.bitcast(cell, ty.unsigned());
-            let bits = b.cast(bits, Type::U32);
-            let field = b.binary_int(Shl, bits, shift);
-            b.binary(Or, word, field)
-        })
-    };
-    cells.chunks(4 / ty.bytes() as usize).map(word).collect()
-}
-
-/// The cells of type `ty` that words hold.
-pub(super) fn unpack(b: &mut Builder, words: &[Value], ty: Type) -> Vec<Value> {
-    let fields =
-        words.iter().flat_map(|&word| (0..32).step_by(ty.bits() as usize).map(move |shift| (word, shift)));
-    let cell = |(word, shift): (Value, u32)| {
-        let field = b.binary_int(Shr, word, shift);
-        let bits = b.cast(field, ty.unsigned());
-        b.bitcast(bits, ty)
-    };
-    fields.map(cell).collect()
 }

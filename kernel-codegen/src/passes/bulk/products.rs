@@ -6,11 +6,12 @@ use kernel_ir::{
     Type, Value,
 };
 
-use super::layout::{CELLS, Layout, unpack};
+use super::layout::{CELLS, Layout};
 use super::swizzle::Swizzle;
 use super::tiles::{Holding, read, write};
 use super::window::Window;
 use super::{Device, Lowering, native};
+use crate::passes::words::unpack;
 
 /// The waves that one `wgmma` spans.
 const WARPGROUP: u32 = 4;
@@ -143,12 +144,7 @@ impl Lowering {
             };
             let touches = |resource: ResourceId| {
                 other.op == Op::Declare(resource)
-                    || other
-                        .op
-                        .address()
-                        .iter()
-                        .chain(other.op.places())
-                        .any(|place| place.resource == resource)
+                    || other.op.addresses().any(|place| place.resource == resource)
             };
             is_alone &= product_of(other).is_none() && !touches(places[0].resource);
             for (place, released) in places[1..].iter().zip(&mut released) {

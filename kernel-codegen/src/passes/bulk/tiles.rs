@@ -5,9 +5,10 @@ use kernel_ir::{
     AddrSpace, Address, BLOCK, Builder, Bulk, BulkKind, Factor, Kernel, Level, Native, Op, Tile, Type, Value,
 };
 
-use super::layout::{CELLS, Layout, pack, unpack};
+use super::layout::{CELLS, Layout};
 use super::window::{Window, in_words};
 use super::{Device, Lowering, Swizzle, barrier, native, offset, scratch};
+use crate::passes::words::{pack, unpack};
 
 /// The most cells that the slow way of storing a tile has code for, one by one.
 const MOST_UNROLLED: u32 = 16;

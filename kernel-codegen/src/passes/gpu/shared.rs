@@ -48,8 +48,8 @@ pub(super) fn zero_shared(kernel: &mut Kernel) -> bool {
 pub(super) fn shared_sizes(kernel: &Kernel) -> Vec<u32> {
     let mut sizes = vec![0; kernel.resources.len()];
     kernel.body.walk(&mut |inst| {
-        for Address { resource, .. } in inst.op.address().iter().chain(inst.op.places()) {
-            if let Backing::Shared { bytes, .. } = kernel.resource(*resource).backing {
+        for Address { resource, .. } in inst.op.addresses() {
+            if let Backing::Shared { bytes, .. } = kernel.resource(resource).backing {
                 sizes[resource.index()] = bytes;
             }
         }

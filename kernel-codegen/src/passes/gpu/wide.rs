@@ -9,6 +9,7 @@ use super::needs;
 use crate::analysis::Defs;
 use crate::analysis::items::accessed_type;
 use crate::passes::trace::{Optimisation, fired};
+use crate::passes::words::{cell_bits, pack};
 
 const WIDEST_BYTES: u32 = 16;
 /// How many accesses to one resource wait for their neighbours.
@@ -171,22 +172,15 @@ fn as_word(b: &mut Builder, first: Address, values: Vec<Value>, writes: bool) {
     let whole = if values.len() as u32 * ty.bytes() == 4 { Type::U32 } else { Type::U16 };
     *align = whole.bytes().max(*align);
     let address = Address { index: b.binary_int(BinaryOp::Shr, first.index, values.len().ilog2()), ..first };
-    let fields = values.into_iter().zip((0..).step_by(ty.bits() as usize));
     if writes {
-        let word = fields.fold(b.int(Type::U32, 0), |word, (value, place)| {
-            let bits = b.bitcast(value, ty.unsigned());
-            let bits = b.cast(bits, Type::U32);
-            let field = b.binary_int(BinaryOp::Shl, bits, place);
-            b.binary(BinaryOp::Or, word, field)
-        });
+        let word = pack(b, &values)[0];
         let word = b.cast(word, whole);
         return b.store(address, word);
     }
     let word = b.load(address, whole);
     let word = b.cast(word, Type::U32);
-    for (value, place) in fields {
-        let field = b.binary_int(BinaryOp::Shr, word, place);
-        let bits = b.cast(field, ty.unsigned());
+    for (number, value) in (0..).zip(values) {
+        let bits = cell_bits(b, word, ty, number);
         b.define(Op::Bitcast(bits), vec![value]);
     }
 }
