@@ -201,6 +201,10 @@ pub enum Op {
 
     /// An op on a tile, a box or a pipeline. Its kind gives its results.
     Bulk(Box<Bulk>),
+
+    /// Names, by two uniform `u32`s, the x and y of the workgroup that the [`Op::Check`] after it reports. No result.
+    /// Only the GPU plan makes this op, for a thread that runs several workgroups.
+    Blame(Value, Value),
 }
 
 /// An axis of the grid.

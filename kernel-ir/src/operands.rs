@@ -17,7 +17,7 @@ macro_rules! each_operand {
             Add(a, b) | Sub(a, b) | Mul(a, b) | MulHi(a, b) | Div(a, b) | Rem(a, b) | Min(a, b) | Max(a, b)
             | And(a, b) | Or(a, b) | Xor(a, b) | Shl(a, b) | Shr(a, b) | RotateLeft(a, b) | CmpEq(a, b)
             | CmpNe(a, b) | CmpLt(a, b) | CmpLe(a, b) | Broadcast { value: a, from: b, .. }
-            | Shuffle { value: a, lane: b } => {
+            | Shuffle { value: a, lane: b } | Blame(a, b) => {
                 visit(a);
                 visit(b);
             }
@@ -202,7 +202,7 @@ impl Op {
     pub fn has_effect(&self) -> bool {
         use Op::*;
         matches!(self, Declare(_) | Fence(_) | Barrier(_) | Check { .. } | Print { .. } | Ret(_))
-            || matches!(self, Poll | AtomicLoad(_))
+            || matches!(self, Poll | Blame(..) | AtomicLoad(_))
             || self.written().is_some()
             || matches!(self, Bulk(bulk) if bulk.kind.has_effect())
     }

@@ -2,6 +2,9 @@
 
 use kernel_ir::{Block, Op, Type, Value};
 
+/// The rounds that a loop with unknown bounds is taken to run.
+pub(crate) const LIKELY_ROUNDS: f64 = 32.0;
+
 /// The op at the top level of a `While` that defines `value`.
 pub(crate) fn defining<'a>(header: &'a Block, body: &'a Block, value: Value) -> Option<&'a Op> {
     let mut insts = body.insts.iter().rev().chain(&header.insts);

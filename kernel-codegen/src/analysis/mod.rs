@@ -6,10 +6,12 @@ mod interval;
 pub(crate) mod items;
 pub(crate) mod loops;
 mod ranges;
+mod slopes;
 mod uniformity;
 
 pub(crate) use defs::{Def, Defs, use_counts};
 pub(crate) use facts::{Facts, Mark};
 pub use interval::Interval;
 pub use ranges::Ranges;
+pub(crate) use slopes::{Slope, Slopes};
 pub use uniformity::{Spread, Uniformity};

@@ -2,7 +2,7 @@
 
 use kernel_ir::{Block, Inst, Kernel, Op, Value};
 
-use super::{Facts, Interval, loops};
+use super::{Facts, Interval};
 
 /// An interval for each value, which holds for every work-item that executes the value's definition.
 pub struct Ranges(Vec<Interval>);
@@ -11,8 +11,13 @@ impl Ranges {
     /// Analyses a kernel.
     pub fn of(kernel: &Kernel) -> Ranges {
         let ranges = kernel.types.iter().map(|&ty| Interval::of(ty)).collect();
-        let mut walk = Walk { kernel, facts: Facts::of(kernel), ranges };
+        let mut walk = Walk { kernel, facts: Facts::of(kernel), ranges, bounds_carried: false };
+        let start = walk.facts.mark();
         walk.block(&kernel.body);
+        if walk.bounds_carried {
+            walk.facts.forget(start);
+            walk.block(&kernel.body);
+        }
         Ranges(walk.ranges)
     }
 
@@ -26,6 +31,8 @@ struct Walk<'k> {
     kernel: &'k Kernel,
     facts: Facts,
     ranges: Vec<Interval>,
+    /// Whether a loop's end told more of a carried value than its body knew, so that a second walk gains.
+    bounds_carried: bool,
 }
 
 impl Walk<'_> {
@@ -50,6 +57,29 @@ impl Walk<'_> {
         yields
     }
 
+    /// Assumes what an earlier walk found of a loop's carried values, and gives the ranges of their first ones.
+    fn enter(&mut self, params: &[Value], init: &[Value]) -> Vec<Interval> {
+        params.iter().for_each(|&param| self.facts.narrow(param, self.ranges[param.index()]));
+        init.iter().map(|&value| self.facts.range(value)).collect()
+    }
+
+    /// Bounds the carried values by their `first` ranges and, at the end of the body, by their `next` values.
+    fn carry(&mut self, params: &[Value], first: Vec<Interval>, next: &[Value]) {
+        for ((&param, first), &next) in params.iter().zip(first).zip(next) {
+            if !self.kernel.ty(param).is_integer() {
+                continue;
+            }
+            let mut range = first.union(self.facts.range(next));
+            if self.facts.is_ordered(next, param, false, 2) {
+                range.hi = first.hi;
+            }
+            let known = &mut self.ranges[param.index()];
+            // A counter that stays below some argument loses only the end of its range.
+            self.bounds_carried |= range.hi < known.hi / 2;
+            *known = known.intersect(range);
+        }
+    }
+
     fn inst(&mut self, inst: &Inst) {
         let mark = self.facts.mark();
         match &inst.op {
@@ -62,22 +92,25 @@ impl Walk<'_> {
                 }
             }
             Op::While { init, header, body } => {
-                for position in loops::shrinking(header, body, &self.kernel.types) {
-                    self.define(
-                        header.params[position],
-                        Interval::new(0, self.facts.range(init[position]).hi),
-                    );
-                }
-                self.block(header);
-                self.arm(body, header.yields[0], true);
+                let first = self.enter(&header.params, init);
+                let last = self.block(header);
+                self.facts.assume(header.yields[0], true);
+                self.block(body);
+                self.carry(&header.params, first, &body.yields);
                 self.facts.forget(mark);
+                inst.results.iter().zip(&last[1..]).for_each(|(&result, &range)| self.define(result, range));
             }
-            Op::For { start, end, step, body, .. } => {
-                let counter = body.params[0];
+            Op::For { start, end, step, init, body } => {
+                let (counter, carried) = (body.params[0], &body.params[1..]);
+                let first = self.enter(carried, init);
                 self.facts.count(counter, [*start, *end, *step]);
                 self.define(counter, self.facts.range(counter));
                 self.block(body);
+                self.carry(carried, first, &body.yields);
                 self.facts.forget(mark);
+                for (&result, param) in inst.results.iter().zip(carried) {
+                    self.define(result, self.ranges[param.index()]);
+                }
             }
             op => {
                 if let [result] = inst.results[..] {

@@ -103,15 +103,7 @@ impl Lowering<'_> {
         };
         for Inst { op, results, .. } in body.insts.extract_if(.., is_fixed).collect::<Vec<_>>() {
             fired(Optimisation::LoadedAhead);
-            let (at, ty) = (op.as_load().expect("it is a load"), self.b.ty(results[0]));
-            let (len, index) =
-                (self.b.emit(Op::Len(at.resource), Type::U64), self.b.cast(at.index, Type::U64));
-            let cells =
-                self.b.binary_int(Mul, len, self.b.kernel.resource(at.resource).element_bytes / ty.bytes());
-            let condition = self.b.binary(CmpLt, index, cells);
-            let [then, otherwise] =
-                [op, Op::Const(0)].map(|op| self.b.block(Vec::new(), |b, _| vec![b.emit(op, ty)]));
-            self.b.define(Op::If { condition, then, otherwise }, results);
+            passes::load_if_inside(&mut self.b, op.as_load().expect("it is a load"), results[0]);
         }
     }
 

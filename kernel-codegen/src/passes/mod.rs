@@ -3,6 +3,7 @@
 //! Each gives IR with the same results and possible faults, and none repeats a load, so a racing index that
 //! passed its check is still the index used.
 
+mod accumulators;
 mod barriers;
 mod bulk;
 mod counted;
@@ -21,6 +22,7 @@ mod widen;
 mod words;
 mod zeroing;
 
+pub(crate) use accumulators::load_if_inside;
 pub(crate) use bulk::Swizzle;
 pub use bulk::{Demands, Device, lower_bulk};
 pub use expand::Lacks;
@@ -30,6 +32,7 @@ pub(crate) use trace::fired;
 use trace::run;
 pub use trace::{Counts, Optimisation, observe};
 
+use crate::analysis::Ranges;
 use crate::analysis::loops::is_loop;
 
 /// The optimisations that suit every target.
@@ -50,7 +53,10 @@ pub fn optimise(kernel: &mut Kernel) {
         run("count loops", kernel, counted::count_loops);
         run("unroll", kernel, fold::fold_and_unroll);
         run("remove dead", kernel, dead::remove_dead);
-        if run("promote locals", kernel, locals::promote_locals) {
+        if run("promote locals", kernel, locals::promote_locals)
+            | run("carry cells", kernel, accumulators::carry_cells)
+            | run("remove carried checks", kernel, remove_carried_checks)
+        {
             tidy(kernel);
         }
     }
@@ -59,6 +65,23 @@ pub fn optimise(kernel: &mut Kernel) {
     }
     run("remove zeroing", kernel, zeroing::remove_zeroing);
     run("remove barriers", kernel, |kernel| barriers::relax_barriers(kernel, false));
+}
+
+/// Removes the checks that pass for all that a `While` may carry, which folding learns too late. Tells whether
+/// there were any.
+fn remove_carried_checks(kernel: &mut Kernel) -> bool {
+    let is_check = |op: &Op| matches!(op, Op::Check { .. });
+    if !kernel.body.any(&|op| matches!(op, Op::While { .. }) && op.blocks().any(|block| block.any(&is_check))) {
+        return false;
+    }
+    let (ranges, mut verdicts) = (Ranges::of(kernel), Vec::new());
+    kernel.body.walk(&mut |inst| {
+        if let Op::Check { condition, .. } = inst.op {
+            verdicts.push(ranges.get(condition).lo == 1);
+        }
+    });
+    rewrite::remove_checks(&mut kernel.body, &mut verdicts.iter().copied());
+    verdicts.contains(&true)
 }
 
 /// Folds constants, shares equal values, hoists out of loops and removes dead code.

@@ -49,6 +49,8 @@ optimisations! {
     LoopUnrolled,
     /// A local array became values.
     LocalPromoted,
+    /// A buffer's cell that a loop updates became a carried value.
+    CellCarried,
     /// A shared array was found not to need zeroing.
     ZeroingRemoved,
     /// A barrier was found to order nothing.
@@ -65,10 +67,18 @@ optimisations! {
     CheckHoisted,
     /// A 64-bit comparison, division or loop became a 32-bit one.
     Narrowed,
+    /// A wave is a narrower and taller patch of its workgroup.
+    WavesShaped,
     /// A loop runs several rounds at a time.
     LoopBatched,
+    /// A loop became one over four rounds at a time, and one over the rest.
+    LoopSplit,
+    /// The first of those runs only along aligned rows.
+    RowAligned,
     /// A block runs several workgroups.
     WorkgroupsFused,
+    /// Such a block has checks.
+    ChecksFused,
     /// The atomics of several workgroups became one.
     AtomicsCombined,
     /// Neighbouring loads or stores became one.

@@ -9,7 +9,7 @@ use kernel_ir::{Axis, Backing, Block, Inst, Kernel, Level, Op, PtxTarget, SpanId
 use rustc_hash::FxHashSet;
 
 use super::copies::DESCRIPTOR_BYTES;
-use super::fault::FaultSite;
+use super::fault::{FaultSite, StartingFlag};
 use super::memory::Scaled;
 use super::operand::{Class, Operand, exact};
 use super::{Tables, guards, plain_text};
@@ -53,6 +53,10 @@ pub(super) struct Entry<'a> {
     /// The source line that the last `.loc` named.
     line: Option<(u32, u32)>,
     pub fault_sites: Vec<FaultSite>,
+    /// The x and y of the workgroup that the next check is for, in a block that runs several.
+    pub blamed: Option<[Operand; 2]>,
+    /// The fault flag, if the next block must test it before it has any effect.
+    untested_flag: Option<StartingFlag>,
     /// Whether a lane can end at a check while others go on to read its registers.
     pub lanes_can_disagree: bool,
     pub can_fault: bool,
@@ -95,6 +99,8 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
         scaled: Vec::new(),
         line: None,
         fault_sites: Vec::new(),
+ blamed: None,
+ untested_flag: None,
         lanes_can_disagree: has_checks && has_shuffles(),
         can_fault: has_checks,
         has_pending_product: false,
@@ -104,7 +110,13 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
         product_way_out: None,
     };
     let declarations = entry.locate_resources(tables);
-    entry.skip_after_fault(has_checks);
+    let flag = entry.read_flag();
+    // The roll calls ahead of native instructions count on threads having ended by now.
+    if kernel.body.any(&|op| op.as_native().is_some()) {
+        entry.skip_after_fault(flag);
+    } else {
+        entry.untested_flag = Some(flag);
+    }
     entry.way_out = entry.must_drain().then(|| entry.label());
     entry.block(&kernel.body);
     entry.fault_paths();
@@ -252,8 +264,10 @@ impl<'a> Entry<'a> {
     }
 
     pub fn block(&mut self, block: &'a Block) {
-        let visible = self.scaled.len();
-        for inst in &block.insts {
+        let (visible, inherited) = (self.scaled.len(), self.untested_flag);
+        let mut untested = inherited;
+        for (position, inst) in block.insts.iter().enumerate() {
+            self.untested_flag = self.heed_flag(&mut untested, &block.insts[position..]);
             if !matches!(inst.op, Op::Const(_)) {
                 self.locate(inst.span);
             }
@@ -263,6 +277,7 @@ impl<'a> Entry<'a> {
             }
         }
         self.scaled.truncate(visible);
+        self.untested_flag = inherited;
     }
 
     /// Writes an instruction. Gives its result, unless it has none or sets them itself.
@@ -292,6 +307,10 @@ impl<'a> Entry<'a> {
             Op::If { .. } | Op::While { .. } | Op::For { .. } | Op::Ret(_) => return self.control(inst),
             Op::Check { condition, message, ref arguments } => {
                 self.check(condition, inst.span, message, arguments);
+                return None;
+            }
+            Op::Blame(x, y) => {
+                self.blamed = Some([x, y].map(|id| self.get(id)));
                 return None;
             }
             Op::Print { message, ref arguments } => {

@@ -6,7 +6,7 @@
 use std::mem::offset_of;
 
 use kernel_ir::abi::{DOORBELL_OFFSET, FaultRecord, Header, PrintLog};
-use kernel_ir::{Axis, MessageId, Op, SpanId, Type, Value};
+use kernel_ir::{Axis, Inst, MessageId, Op, SpanId, Type, Value};
 
 use super::entry::{Entry, Label, asm, def};
 use super::operand::Class::{Long, Predicate, Word};
@@ -25,30 +25,64 @@ pub(super) struct FaultSite {
     message: MessageId,
     arguments: Vec<Value>,
     has_pending_product: bool,
+    blamed: Option<[Operand; 2]>,
+}
+
+/// The fault flag as a thread found it when it started.
+#[derive(Clone, Copy)]
+pub(super) struct StartingFlag {
+    raised: Operand,
+    /// Whether it came from L2, in a kernel that can fault.
+    is_fresh: Option<Operand>,
+}
+
+/// Whether a thread that should not have started can run an op unnoticed, and soon.
+fn is_harmless(op: &Op) -> bool {
+    op.is_pure()
+        || op.as_load().is_some()
+        || matches!(op, Op::LoadWide(_) | Op::If { .. } | Op::Check { .. } | Op::Blame(..) | Op::Ret(_))
 }
 
 impl Entry<'_> {
-    /// Ends a thread that starts after a fault, of this launch or an earlier one of its queue.
+    /// Reads whether the thread starts after a fault, of this launch or an earlier one of its queue.
     ///
     /// L1 starts each launch empty, so a cached load sees an earlier launch's fault. If every warp went to L2 for
     /// this one line, that would cost more than many kernels' work. So only a few blocks do, and on their way out
     /// they drop their multiprocessor's stale copy.
-    pub(super) fn skip_after_fault(&mut self, can_fault: bool) {
+    pub(super) fn read_flag(&mut self) -> StartingFlag {
         let (record, raised) = (self.pointer(offset_of!(Header, fault)), self.register(Word));
-        if !can_fault {
+        if !self.can_fault {
             asm!(self, "ld.global.nc.u32 {raised}, [{record}]");
-            return self.exit_if_raised(raised);
+            return StartingFlag { raised, is_fresh: None };
         }
         let block = def!(self, Word, "mov.u32", "%ctaid.x");
         let phase = def!(self, Word, "mul.lo.u32", "{block}, {SCATTER}");
         let is_fresh = def!(self, Predicate, "setp.lt.u32", "{phase}, {}", u32::MAX / FRESH_READ_PERIOD);
         asm!(self, "@{is_fresh} ld.relaxed.gpu.global.u32 {raised}, [{record}]");
         asm!(self, "@!{is_fresh} ld.global.ca.u32 {raised}, [{record}]");
+        StartingFlag { raised, is_fresh: Some(is_fresh) }
+    }
+
+    /// Ends a thread that started after a fault.
+    pub(super) fn skip_after_fault(&mut self, StartingFlag { raised, is_fresh }: StartingFlag) {
+        let Some(is_fresh) = is_fresh else { return self.exit_if_raised(raised) };
         let (is_clear, start) = (def!(self, Predicate, "setp.eq.u32", "{raised}, 0"), self.label());
         asm!(self, "@{is_clear} bra {start}");
         asm!(self, "@{is_fresh} fence.acq_rel.gpu");
         asm!(self, "exit");
         self.place(start);
+    }
+
+    /// Tests the flag, if that is still to do and `rest[0]` needs it. Until then the first loads overlap with its own.
+    /// Gives the flag that the arms of `rest[0]` must test in its place.
+    pub(super) fn heed_flag(&mut self, untested: &mut Option<StartingFlag>, rest: &[Inst]) -> Option<StartingFlag> {
+        let has_effect = |inst: &Inst| inst.any(&|op| !is_harmless(op));
+        let flag = untested.take_if(|_| has_effect(&rest[0]))?;
+        if matches!(rest[0].op, Op::If { .. }) && !rest[1..].iter().any(has_effect) {
+            return Some(flag);
+        }
+        self.skip_after_fault(flag);
+        None
     }
 
     pub(super) fn poll(&mut self) {
@@ -66,7 +100,7 @@ impl Entry<'_> {
         let (condition, label) = (self.get(condition), self.label());
         asm!(self, "@!{condition} bra {label}");
         let (arguments, has_pending_product) = (arguments.into(), self.has_pending_product);
-        self.fault_sites.push(FaultSite { label, span, message, arguments, has_pending_product });
+        self.fault_sites.push(FaultSite { label, span, message, arguments, has_pending_product, blamed: self.blamed });
     }
 
     /// Writes each check's way out, and the code that they share.
@@ -75,6 +109,7 @@ impl Entry<'_> {
         let Some(most) = sites.iter().map(|site| site.arguments.len()).max() else { return };
         let (span, message, report) = (self.register(Word), self.register(Word), self.label());
         let arguments: Vec<Operand> = (0..most).map(|_| self.register(Long)).collect();
+        let blamed = self.blamed.map(|_| [Word; 2].map(|class| self.register(class)));
         for site in sites {
             self.place(site.label);
             self.locate(site.span);
@@ -87,13 +122,16 @@ impl Entry<'_> {
                 let bits = site.arguments.get(position).map(|&value| self.zero_extended(value));
                 asm!(self, "mov.b64 {register}, {}", bits.unwrap_or(Operand::Immediate(Type::U64, 0)));
             }
+            for (register, id) in blamed.iter().flatten().zip(site.blamed.iter().flatten()) {
+                asm!(self, "mov.u32 {register}, {id}");
+            }
             asm!(self, "bra {report}");
         }
         self.place(report);
-        self.report(span, message, &arguments);
+        self.report(span, message, &arguments, blamed);
     }
 
-    fn report(&mut self, span: Operand, message: Operand, arguments: &[Operand]) {
+    fn report(&mut self, span: Operand, message: Operand, arguments: &[Operand], blamed: Option<[Operand; 2]>) {
         let (record, launch) =
             (self.pointer(offset_of!(Header, fault)), self.argument(Type::U32, offset_of!(Header, launch)));
         let earlier = def!(self, Word, "atom.relaxed.gpu.global.cas.b32", "[{record}], 0, {launch}");
@@ -105,10 +143,11 @@ impl Entry<'_> {
             (offset_of!(FaultRecord, local_index), self.copy(local_index)),
         ];
         for axis in Axis::ALL {
-            fields.push((
-                offset_of!(FaultRecord, workgroup) + 8 * axis as usize,
-                self.workgroup_id(axis, Type::U64),
-            ));
+            let id = match blamed.and_then(|ids| ids.get(axis as usize).copied()) {
+                Some(id) => self.convert_integer(id, Type::U32, Type::U64),
+                None => self.workgroup_id(axis, Type::U64),
+            };
+            fields.push((offset_of!(FaultRecord, workgroup) + 8 * axis as usize, id));
         }
         fields.extend((offset_of!(FaultRecord, arguments)..).step_by(8).zip(arguments.iter().copied()));
         for (offset, register) in fields {

@@ -142,10 +142,11 @@ impl Entry<'_> {
             def!(self, Word, "mad.lo.u32", "{index}, {size}, {base}")
         } else if index_type == Type::U64 {
             def!(self, Long, "mad.lo.u64", "{index}, {size}, {base}")
-        } else if key.is_signed {
-            def!(self, Long, "mad.wide.s32", "{index}, {size}, {base}")
         } else {
-            def!(self, Long, "mad.wide.u32", "{index}, {size}, {base}")
+            // The assembler makes one instruction of these two, and two of a `mad.wide`.
+            let word = if key.is_signed { "s32" } else { "u32" };
+            let bytes = def!(self, Long, "mul.wide.{word}", "{index}, {size}");
+            def!(self, Long, "add.u64", "{base}, {bytes}")
         };
         self.scaled.push((key, register));
         Place(register, constant * size)

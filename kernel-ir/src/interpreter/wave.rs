@@ -25,6 +25,8 @@ pub struct Wave<'k> {
     /// The blocks that it is in, the innermost last.
     pub(super) frames: Vec<Frame<'k>>,
     pub(super) rounds: u64,
+    /// The workgroup that a fault is reported for.
+    blamed: [u64; 3],
     pub(super) state: State<'k>,
 }
 
@@ -52,13 +54,14 @@ impl<'k> Wave<'k> {
             locals: vec![0; local_bytes * lanes as usize],
             frames: Vec::new(),
             rounds: 0,
+            blamed: [0; 3],
             state: State::Ended,
         }
     }
 
     /// Puts the wave at the start of the kernel, in another workgroup.
     pub(super) fn start(&mut self, kernel: &'k Kernel, index: u64, workgroup: [u64; 3]) {
-        (self.workgroup_index, self.workgroup) = (index, workgroup);
+        (self.workgroup_index, self.workgroup, self.blamed) = (index, workgroup, workgroup);
         (self.active, self.alive, self.rounds, self.state) = (self.present, self.present, 0, State::Ready);
         self.locals.fill(POISON);
         self.frames.clear();
@@ -147,6 +150,11 @@ impl<'k> Machine<'k> {
                 return Ok(());
             }
             Op::Ret(_) | Op::Poll => return Ok(()),
+            Op::Blame(x, y) => {
+                let lane = wave.active.trailing_zeros() as usize;
+                wave.blamed = [wave.lanes(x)[lane], wave.lanes(y)[lane], wave.workgroup[2]];
+                return Ok(());
+            }
             Op::Check { condition, message, ref arguments } => {
                 return self.check(wave, inst, condition, message, arguments);
             }
@@ -213,9 +221,8 @@ impl<'k> Machine<'k> {
     ) -> Result<(), Error> {
         let failed = wave.active & !wave.holds(condition);
         for_lanes!(lane in failed => {
-            let WorkItem { workgroup, local_index } = wave.work_item(lane);
-            let bits = wave.gather(arguments, lane);
-            let record = FaultRecord::new(inst.span, message, workgroup, local_index, &bits);
+            let (local_index, bits) = (wave.work_item(lane).local_index, wave.gather(arguments, lane));
+            let record = FaultRecord::new(inst.span, message, wave.blamed, local_index, &bits);
             match &mut self.faults {
                 Some(faults) => faults.push(record),
                 None => return Err(Error::Fault(Box::new(record))),

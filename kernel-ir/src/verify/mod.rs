@@ -155,6 +155,7 @@ impl Verifier<'_> {
             (Op::Ret(_) | Op::Barrier(_) | Op::Fence(_) | Op::Poll, _, []) | (Op::Checking, _, [Bool]) => {
                 true
             }
+            (Op::Blame(..), [U32, U32], []) => true,
             (Op::Declare(id), _, []) => self.space(*id) == Some(AddrSpace::Private),
             (Op::Len(id), _, &[ty]) => is_index(ty) && self.space(*id) == Some(AddrSpace::Global),
             (Op::Const(bits), _, [ty]) => bits & !ty.mask() == 0,

@@ -5,31 +5,33 @@
 //! it pass. The rounds follow in order, checks included.
 
 use kernel_ir::BinaryOp::*;
-use kernel_ir::{Block, Builder, Inst, Kernel, Level, Op, Value};
+use kernel_ir::{Block, Axis, Builder, Inst, Kernel, Level, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use crate::analysis::loops::{self, is_loop};
-use crate::analysis::{Defs, Spread, Uniformity};
+use crate::analysis::{Defs, Slopes, Spread, Uniformity};
 use crate::passes::rewrite::{duplicate, rewrite, substitute};
 use crate::passes::trace::{Optimisation, fired};
 
 /// The most instructions in all of a kernel's batches.
 const KERNEL_BUDGET: usize = 1200;
-/// The most early loads in a block, each of which holds a register.
-const MOST_LOADS_IN_BLOCK: usize = 12 << 10;
+/// The most words that a block loads early, each of which holds a register.
+const MOST_WORDS_IN_BLOCK: usize = 12 << 10;
 
 /// The most that a batch may hold.
 struct Limits {
     instructions: usize,
-    loads: usize,
+    words: usize,
     /// If the last batch may be partly empty; and if it never is.
     rounds: usize,
     even_rounds: usize,
 }
 
-const USUAL: Limits = Limits { instructions: 260, loads: 12, rounds: 4, even_rounds: 8 };
+const USUAL: Limits = Limits { instructions: 260, words: 12, rounds: 4, even_rounds: 8 };
 /// Where each lane walks a run of its own, it must use up a cache line before the others' lines evict it.
-const SEPARATE_RUNS: Limits = Limits { instructions: 700, loads: 48, rounds: 16, even_rounds: 16 };
+const SEPARATE_RUNS: Limits = Limits { instructions: 700, words: 48, rounds: 16, even_rounds: 16 };
+/// The same for rows of one length, which may be short.
+const SEPARATE_ROWS: Limits = Limits { instructions: 400, words: 32, rounds: 8, even_rounds: 8 };
 
 /// Batches the loops that load from buffers, if `early_loads`, and those whose rounds divide evenly. Tells
 /// whether there were any.
@@ -38,38 +40,50 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
         return false;
     }
     let (defs, uniformity, mut budget) = (Defs::of(kernel), Uniformity::of(kernel), KERNEL_BUDGET);
+    let slopes = Slopes::along(Axis::X, kernel, &defs);
     rewrite(kernel, |b, inst| {
         let Op::For { start, end, step, body, .. } = &inst.op else { return b.keep(inst) };
         let size = body.size();
-        if !b.ty(*start).is_unsigned()
-            || 2 * size > SEPARATE_RUNS.instructions
-            || body.any(&|op| {
-                is_loop(op) || op.group_level() == Some(Level::Workgroup) || matches!(op, Op::Barrier(_))
-            })
-        {
+        if 2 * size > SEPARATE_RUNS.instructions || !is_possible(b.ty(*start), body) {
             return b.keep(inst);
         }
-        let stages = stages(b.kernel, body);
-        let is_early = |(inst, stage): &(&Inst, &Option<u32>)| stage.is_some() && inst.op.as_load().is_some();
-        let loads = if early_loads { body.insts.iter().zip(&stages).filter(is_early).count() } else { 0 };
+        let words = if early_loads { early_words(b.kernel, body) } else { 0 };
         let total = loops::rounds(b.ty(*start), [start, end, step].map(|&bound| defs.bits(bound)));
-        if (loads == 0 || total.is_none()) && body.any(&|op| op.group_level().is_some()) {
+        if (words == 0 || total.is_none()) && body.any(&|op| op.group_level().is_some()) {
             return b.keep(inst);
         }
-        let has_runs = loads > 0 && defs.bits(*step) == Some(1) && uniformity.get(*start) == Spread::Varying;
-        let most = if has_runs { SEPARATE_RUNS } else { USUAL };
+        let most = match defs.bits(*step) {
+            Some(1) if words > 0 && uniformity.get(*start) == Spread::Varying => SEPARATE_RUNS,
+            Some(1) if words > 0 && body.insts.iter().any(|inst| slopes.crosses_rows(b.kernel, inst)) => SEPARATE_ROWS,
+            _ => USUAL,
+        };
         let suits = |&rounds: &usize| {
             let is_even = total.is_some_and(|total| total.is_multiple_of(rounds as u64));
             rounds * size <= most.instructions.min(budget)
-                && rounds * loads
-                    <= most.loads.min(MOST_LOADS_IN_BLOCK / b.kernel.workgroup_volume() as usize)
-                && if is_even { rounds <= most.even_rounds } else { loads > 0 && rounds <= most.rounds }
+                && rounds * words <= most.words.min(MOST_WORDS_IN_BLOCK / b.kernel.workgroup_volume() as usize)
+                && if is_even { rounds <= most.even_rounds } else { words > 0 && rounds <= most.rounds }
         };
         let Some(rounds) = [16, 8, 4, 2].into_iter().find(suits) else { return b.keep(inst) };
         budget -= rounds * size;
-        batch(b, inst, rounds, &stages);
+        batch(b, inst, rounds);
     });
     budget < KERNEL_BUDGET
+}
+
+/// Whether the rounds of a `For` with this type of counter can run several at a time.
+pub(super) fn is_possible(counter: Type, body: &Block) -> bool {
+    let prevents = |op: &Op| is_loop(op) || op.group_level() == Some(Level::Workgroup) || matches!(op, Op::Barrier(_));
+    counter.is_unsigned() && !body.any(&prevents)
+}
+
+/// How many numbers a round can load ahead of its turn.
+pub(super) fn early_words(kernel: &Kernel, body: &Block) -> usize {
+    let early = body.insts.iter().zip(stages(kernel, body)).filter(|(inst, stage)| stage.is_some() && is_load(&inst.op));
+    early.map(|(inst, _)| inst.results.len()).sum()
+}
+
+fn is_load(op: &Op) -> bool {
+    matches!(op, Op::LoadGlobal(_) | Op::LoadWide(_))
 }
 
 /// For each instruction that can run ahead of its round, how many loads it must wait for, one after another.
@@ -83,7 +97,7 @@ fn stages(kernel: &Kernel, body: &Block) -> Vec<Option<u32>> {
         let after = |a: Option<u32>, b: Option<u32>| Some(a?.max(b?));
         inst.op.for_each_operand(|value| stage = after(stage, ready.get(&value).copied().unwrap_or(Some(0))));
         let (stage, latency) = match inst.op {
-            Op::LoadGlobal(at) if !kernel.resource(at.resource).is_writable() => {
+            Op::LoadGlobal(at) | Op::LoadWide(at) if !kernel.resource(at.resource).is_writable() => {
                 let stage = after(stage, checked);
                 latest_load = stage.unwrap_or(0).max(latest_load);
                 (stage, 1)
@@ -106,10 +120,10 @@ fn stages(kernel: &Kernel, body: &Block) -> Vec<Option<u32>> {
     // Only what the loads need runs early.
     let (mut needed, mut is_load_later) = (Vec::new(), false);
     for (inst, stage) in body.insts.iter().zip(&mut stages).rev().filter(|(_, stage)| stage.is_some()) {
-        is_load_later |= inst.op.as_load().is_some();
+        is_load_later |= is_load(&inst.op);
         match inst.op {
             Op::Check { condition, .. } if is_load_later => needed.push(condition),
-            ref op if op.as_load().is_some() || inst.results.iter().any(|result| needed.contains(result)) => {
+            ref op if is_load(op) || inst.results.iter().any(|result| needed.contains(result)) => {
                 op.for_each_operand(|value| needed.push(value));
             }
             _ => *stage = None,
@@ -126,7 +140,7 @@ struct Round {
     is_safe: Value,
 }
 
-fn batch(b: &mut Builder, inst: Inst, count: usize, stages: &[Option<u32>]) {
+fn batch(b: &mut Builder, inst: Inst, count: usize) {
     let Op::For { start, end, step, init, body } = inst.op else { return };
     let ty = b.ty(start);
     // A distance that overflows is as good as the greatest: no round is that far from another.
@@ -143,20 +157,30 @@ fn batch(b: &mut Builder, inst: Inst, count: usize, stages: &[Option<u32>]) {
     let body = b.block(params, |b, params| {
         let left = b.binary(Sub, end, params[0]);
         let round = |(position, &distance): (usize, &Value)| {
-            let (mut body, counter) = (duplicate(b.kernel, &body), b.binary(Add, params[0], distance));
-            let own = body.params[0];
-            substitute(&mut body, own, counter);
             let runs = if position == 0 { b.bool(true) } else { b.binary(CmpLt, distance, left) };
-            Round { body, runs, is_safe: runs }
+            (b.binary(Add, params[0], distance), runs)
         };
-        let mut rounds: Vec<Round> = distances[..count].iter().enumerate().map(round).collect();
-        for stage in 0..=stages.iter().flatten().copied().max().unwrap_or(0) {
-            rounds.iter_mut().for_each(|round| run_early(b, round, stages, stage));
-        }
-        rounds.into_iter().fold(params[1..].to_vec(), |carried, round| run_rest(b, round, stages, carried))
+        let rounds: Vec<_> = distances[..count].iter().enumerate().map(round).collect();
+        run_rounds(b, &body, &rounds, &params[1..])
     });
     b.define(Op::For { start, end, step: distances[count], init, body }, inst.results);
     fired(Optimisation::LoopBatched);
+}
+
+/// Runs the body of a `For` for each pair of a counter and whether its round runs. Gives the carried values.
+pub(super) fn run_rounds(b: &mut Builder, body: &Block, rounds: &[(Value, Value)], carried: &[Value]) -> Vec<Value> {
+    let stages = stages(b.kernel, body);
+    let round = |&(counter, runs): &(Value, Value)| {
+        let mut body = duplicate(b.kernel, body);
+        let own = body.params[0];
+        substitute(&mut body, own, counter);
+        Round { body, runs, is_safe: runs }
+    };
+    let mut rounds: Vec<Round> = rounds.iter().map(round).collect();
+    for stage in 0..=stages.iter().flatten().copied().max().unwrap_or(0) {
+        rounds.iter_mut().for_each(|round| run_early(b, round, &stages, stage));
+    }
+    rounds.into_iter().fold(carried.to_vec(), |carried, round| run_rest(b, round, &stages, carried))
 }
 
 fn run_early(b: &mut Builder, round: &mut Round, stages: &[Option<u32>], stage: u32) {
@@ -164,10 +188,11 @@ fn run_early(b: &mut Builder, round: &mut Round, stages: &[Option<u32>], stage: 
         b.span = inst.span;
         match inst.op {
             Op::Check { condition, .. } => round.is_safe = b.binary(And, round.is_safe, condition),
-            Op::LoadGlobal(address) => {
-                let ty = b.ty(inst.result());
-                let then = b.block(Vec::new(), |b, _| vec![b.load(address, ty)]);
-                let otherwise = Block { yields: vec![b.emit(Op::Const(0), ty)], ..Block::default() };
+            ref op if is_load(op) => {
+                let (loaded, zero) = (b.values_like(&inst.results), b.emit(Op::Const(0), b.ty(inst.results[0])));
+                let insts = vec![Inst { results: loaded.clone(), ..inst.clone() }];
+                let otherwise = Block { yields: vec![zero; loaded.len()], ..Block::default() };
+                let then = Block { insts, yields: loaded, ..Block::default() };
                 b.define(Op::If { condition: round.is_safe, then, otherwise }, inst.results.clone());
             }
             _ => b.insts().push(inst.clone()),

@@ -3,12 +3,14 @@
 mod batch;
 mod collectives;
 mod fuse;
+mod lanes;
 mod narrow;
 mod needs;
 mod nest;
 mod own_cells;
 mod pairs;
 mod polls;
+mod quads;
 mod settle;
 mod shared;
 mod wide;
@@ -18,6 +20,7 @@ use kernel_ir::plan::{Launch, LaunchPlan, Precondition};
 use kernel_ir::{AddrSpace, Kernel, Op};
 
 use super::{barriers, dead, fold, hoist_checks, locals, reduce_divisions, run, tidy};
+use crate::analysis::loops::is_loop;
 
 /// What the plan needs to know of a GPU and its back end.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
@@ -93,6 +96,9 @@ impl GpuPlanner {
         let mut fast = general.clone();
         let precondition = run("settle", &mut fast, settle::settle);
         tidy(&mut fast);
+        if run("shape waves", &mut fast, lanes::shape_waves) {
+ tidy(&mut fast);
+}
         GpuPlanner { general: finish_general(general), fast, precondition }
     }
 
@@ -141,14 +147,26 @@ fn finish_fast(
     workgroups: [u32; 3],
     mut precondition: Precondition,
 ) -> Variant {
-    let hoisted = hoist_checks(&mut kernel, &|_| true, false);
-    if hoisted | run("batch", &mut kernel, |kernel| batch::batch_loops(kernel, traits.fuses_workgroups)) {
+    let mut widen = |kernel: &mut Kernel| {
+        if traits.wide_accesses {
+            run("widen accesses", kernel, |kernel| wide::widen_accesses(kernel, &mut precondition));
+        }
+    };
+    let mut is_untidy = hoist_checks(&mut kernel, &|_| true, false);
+    if traits.fuses_workgroups && kernel.body.any(&is_loop) {
+        if std::mem::take(&mut is_untidy) {
+            tidy(&mut kernel);
+        }
+        if run("split loops", &mut kernel, quads::split_loops) {
+            tidy(&mut kernel);
+            widen(&mut kernel);
+        }
+    }
+    if is_untidy | run("batch", &mut kernel, |kernel| batch::batch_loops(kernel, traits.fuses_workgroups)) {
         tidy(&mut kernel);
     }
     reduce_divisions(&mut kernel, &|_| true);
-    if traits.wide_accesses {
-        run("widen accesses", &mut kernel, |kernel| wide::widen_accesses(kernel, &mut precondition));
-    }
+    widen(&mut kernel);
     Variant { is_fast: true, ..finish(kernel, workgroups, precondition) }
 }
 

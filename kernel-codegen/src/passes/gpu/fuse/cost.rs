@@ -3,19 +3,18 @@
 //! Fusing spreads over more workgroups whatever they share, and puts more loads in flight. It costs registers,
 //! shared memory, code and blocks to fill the device with. The unit is roughly one issued instruction.
 
-use kernel_ir::{Block, Kernel, Op, Value};
+use kernel_ir::{Axis, Block, Kernel, Op, Value};
 
 use super::dependence::{Axes, Dependence};
 use super::{Shape, can_combine};
-use crate::analysis::{Defs, loops};
+use crate::analysis::loops::{self, LIKELY_ROUNDS};
+use crate::analysis::{Defs, Slopes};
 use crate::passes::gpu::shared::shared_sizes;
 
 /// What starting a thread and waiting for its first loads cost, if it has few bytes in flight.
 const THREAD_COST: f64 = 96.0;
 /// The bytes in flight for each thread that are enough to keep memory busy.
 const ENOUGH_BYTES: f64 = 32.0;
-/// The rounds that a loop with unknown bounds is taken to run.
-const LIKELY_ROUNDS: f64 = 32.0;
 /// How much cheaper a shape with twice the workgroups must be.
 const WORTHWHILE: f64 = 0.9;
 
@@ -54,7 +53,8 @@ pub(super) fn choose(kernel: &Kernel, dependence: &Dependence) -> Vec<(Shape, u6
         let registers =
             |counts: &ByAxes<u32>| (0..4).map(|axes| counts[axes as usize] * shape.copies(axes)).sum::<u32>();
         let most_live = MOST_LIVE_VALUES.min(MOST_LIVE_IN_BLOCK / kernel.workgroup_volume());
-        total(*shape, &profile.size) <= MOST_INSTRUCTIONS
+        shape.copies(profile.row_walks) == 1
+ && total(*shape, &profile.size) <= MOST_INSTRUCTIONS
             && sizes.iter().enumerate().map(array_bytes).sum::<u32>() <= MOST_SHARED_BYTES
             && live.iter().all(|counts| registers(counts) <= most_live)
     };
@@ -90,20 +90,27 @@ struct Profile<'a> {
     kernel: &'a Kernel,
     dependence: &'a Dependence,
     defs: Defs,
+    slopes: Slopes,
     /// What a thread executes.
     work: ByAxes<f64>,
     /// The instructions in the code.
     size: ByAxes<f64>,
     /// What a work-item loads from buffers that differs between workgroups.
     loaded_bytes: f64,
+    /// The axes of the accesses in loops for which each lane has a row of its own. One workgroup's rows already
+    /// crowd the cache.
+    row_walks: Axes,
 }
 
 impl<'a> Profile<'a> {
     fn new(kernel: &'a Kernel, dependence: &'a Dependence) -> Self {
+        let defs = Defs::of(kernel);
         Profile {
             kernel,
             dependence,
-            defs: Defs::of(kernel),
+            slopes: Slopes::along(Axis::X, kernel, &defs),
+            defs,
+            row_walks: 0,
             work: [0.0; 4],
             size: [0.0; 4],
             loaded_bytes: 0.0,
@@ -113,6 +120,9 @@ impl<'a> Profile<'a> {
     fn block(&mut self, block: &Block, guard: Axes, rounds: f64) {
         for inst in &block.insts {
             let (op, mut axes) = (&inst.op, self.dependence.op(&inst.op, guard));
+            if rounds > 1.0 && self.slopes.crosses_rows(self.kernel, inst) {
+                self.row_walks |= axes;
+            }
             let weight = match *op {
                 Op::Const(_) => continue,
                 Op::If { condition, .. } => {
@@ -141,6 +151,7 @@ impl<'a> Profile<'a> {
                 | Op::Div(..)
                 | Op::Sqrt(_) => 6.0,
                 Op::LoadGroup(_) | Op::StoreGroup(..) | Op::Shuffle { .. } => 3.0,
+                Op::Check { .. } => 2.0,
                 Op::Collective { .. } => 20.0,
                 // Every workgroup of the launch queues up for the same cells.
                 _ if can_combine(self.kernel, self.dependence, inst) => {

@@ -55,6 +55,7 @@ impl Dependence {
         let mut axes = match *op {
             Op::GlobalId(axis) | Op::WorkgroupId(axis) => (1 << axis as u8) & self.all,
             Op::Declare(resource) => self.array(resource),
+            Op::Check { .. } => guard,
             // A load that any of the workgroups makes is safe for those that would load the same cell.
             Op::LoadGlobal(at) | Op::LoadGroup(at) | Op::LoadConstant(at) => self.array(at.resource),
             _ => op.address().map_or(0, |address| self.array(address.resource) | guard),

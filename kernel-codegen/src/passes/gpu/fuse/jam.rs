@@ -46,7 +46,7 @@ pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel
     });
     let (copies, defs) = (vec![Vec::new(); source.types.len()], Defs::of(source));
     let mut jammer =
-        Jammer { b, source, defs, dependence, shape, grid, is_repeatable, is_in_copy: false, sizes, copies };
+        Jammer { b, source, defs, dependence, shape, grid, is_repeatable, is_in_copy: false, depth: 0, sizes, copies };
     jammer.insts(&source.body, &Guard::default());
     jammer.b.finish();
 }
@@ -87,6 +87,8 @@ struct Jammer<'a, 'k> {
     grid: [Position; 2],
     is_repeatable: bool,
     is_in_copy: bool,
+    /// How many branches and loops are around the current instruction.
+    depth: u32,
     /// The size of the scalars that each resource is accessed as, unless there are several.
     sizes: Vec<Option<u32>>,
     /// The copies of each old value.
@@ -162,6 +164,7 @@ impl Jammer<'_, '_> {
                     self.guarded(inst, *condition, [then, otherwise], guard);
                 }
                 Op::If { .. } | Op::While { .. } | Op::For { .. } => self.control(inst, guard),
+                Op::Check { .. } => self.check(inst, guard),
                 _ if can_combine(self.source, self.dependence, inst) => self.combined(inst, guard),
                 _ => self.plain(inst, guard),
             }
@@ -205,7 +208,9 @@ impl Jammer<'_, '_> {
     fn block(&mut self, block: &Block, targets: &[Value], guard: &Guard) -> Block {
         let params = self.declare(&block.params);
         self.b.open();
+        self.depth += 1;
         self.insts(block, guard);
+        self.depth -= 1;
         self.b.close(params, self.spread(&block.yields, targets))
     }
 
@@ -243,34 +248,64 @@ impl Jammer<'_, '_> {
     /// A branch on which the slots may disagree.
     fn guarded(&mut self, inst: &Inst, condition: Value, arms: [&Block; 2], outer: &Guard) {
         let axes = outer.axes | self.dependence.value(condition);
-        let [taken, not_taken] = [true, false].map(|truth| {
+        let guards = [true, false].map(|truth| {
             let slots = self.slots(axes);
             let is_active = |slot| {
                 let holds = self.get(condition, slot);
                 let holds = if truth { holds } else { self.b.unary(UnaryOp::Not, holds) };
                 self.and(self.active(outer, slot), holds)
             };
-            let guard = Guard { axes, copies: slots.into_iter().map(is_active).collect() };
-            self.arm(arms[usize::from(!truth)], &inst.results, &guard)
+            Guard { axes, copies: slots.into_iter().map(is_active).collect() }
         });
-        let mut pairs = taken.into_iter().zip(not_taken);
-        for &result in &inst.results {
-            let slots = self.slots(self.dependence.value(result)).into_iter().zip(&mut pairs);
-            self.copies[result.index()] =
-                slots.map(|(slot, (a, b))| self.b.select(self.get(condition, slot), a, b)).collect();
+        // Where a long computation only mends rare results, as in the math library, its selects are rare too.
+        let mends = |arm: &Block| arm.size() > LARGEST_UNSKIPPED && arm.insts.iter().all(|inst| inst.op.is_pure());
+        let Some(usual) = (0..2).find(|&usual| arms[usual].insts.is_empty() && mends(arms[1 - usual])) else {
+            let yields = [0, 1].map(|arm| self.arm(arms[arm], &inst.results, &guards[arm]));
+            let results = self.declare(&inst.results);
+            return self.choose(inst, condition, &yields, &results);
+        };
+        let any = self.any_active(&guards[1 - usual], 0, [0, 0]).expect("an arm has a guard");
+        self.b.open();
+        let yields = [0, 1].map(|arm| self.unskipped_arm(arms[arm], &inst.results, &guards[arm]));
+        let mended = self.b.values_like(&yields[usual]);
+        self.choose(inst, condition, &yields, &mended);
+        let (then, results) = (self.b.close(Vec::new(), mended), self.declare(&inst.results));
+        let otherwise = Block { yields: yields[usual].clone(), ..Block::default() };
+        self.b.define(Op::If { condition: any, then, otherwise }, results);
+    }
+
+    /// Defines each of `chosen` as what the arm yields that its slot takes.
+    fn choose(&mut self, branch: &Inst, condition: Value, [then, otherwise]: &[Vec<Value>; 2], chosen: &[Value]) {
+        let conditions = self.spread(&vec![condition; branch.results.len()], &branch.results);
+        for (position, &result) in chosen.iter().enumerate() {
+            self.b.define(Op::Select(conditions[position], then[position], otherwise[position]), vec![result]);
         }
+    }
+
+    fn unskipped_arm(&mut self, arm: &Block, targets: &[Value], guard: &Guard) -> Vec<Value> {
+        self.depth += 1;
+        self.insts(arm, guard);
+        self.depth -= 1;
+        self.spread(&arm.yields, targets)
     }
 
     /// Runs an arm under a guard, and gives its yields, which mean nothing in inactive slots.
     ///
     /// A guard on loads is mostly a test for the edge of the data, which all slots pass. So the outermost such
-    /// arm gets a copy for that case, unless it has a loop: a wave at the edge would run both copies in turn.
+    /// arm gets a copy for that case. A wave at the edge would run both copies in turn, so if there is a loop its
+    /// lanes vote, which they can do only outside all branches.
     fn arm(&mut self, arm: &Block, targets: &[Value], guard: &Guard) -> Vec<Value> {
-        if self.is_in_copy || !arm.any(&|op| matches!(op, Op::LoadGlobal(_))) || arm.any(&is_loop) {
+        let repeats = arm.any(&is_loop);
+        if self.is_in_copy || !arm.any(&|op| matches!(op, Op::LoadGlobal(_))) || repeats && self.depth > 0 {
             return self.partial_arm(arm, targets, guard);
         }
-        let all =
+        let mut all =
             guard.copies[1..].iter().fold(guard.copies[0], |all, &active| self.b.binary(And, all, active));
+        if repeats {
+            let lacks_one = self.b.unary(UnaryOp::Not, all);
+            let lanes = self.b.emit(Op::Ballot(lacks_one), Type::U32);
+            all = self.b.binary_int(CmpEq, lanes, 0);
+        }
         self.is_in_copy = true;
         let then = self.block(arm, targets, &Guard::default());
         self.b.open();
@@ -284,8 +319,7 @@ impl Jammer<'_, '_> {
     fn partial_arm(&mut self, arm: &Block, targets: &[Value], guard: &Guard) -> Vec<Value> {
         // A loop may never end for a work-item that would not have entered it.
         if arm.size() <= LARGEST_UNSKIPPED && !arm.any(&is_loop) {
-            self.insts(arm, guard);
-            return self.spread(&arm.yields, targets);
+            return self.unskipped_arm(arm, targets, guard);
         }
         let any = self.any_active(guard, 0, [0, 0]).expect("an arm has a guard");
         let then = self.block(arm, targets, guard);
@@ -359,6 +393,20 @@ impl Jammer<'_, '_> {
         }
         if let Some(result) = inst.results.first() {
             self.copies[result.index()] = copies;
+        }
+    }
+
+    fn check(&mut self, inst: &Inst, guard: &Guard) {
+        for slot in self.slots(self.dependence.op(&inst.op, guard.axes)) {
+            let mut op = inst.op.clone();
+            op.for_each_operand_mut(|value| *value = self.get(*value, slot));
+            if let (Op::Check { condition, .. }, Some(active)) = (&mut op, self.active(guard, slot)) {
+                let is_idle = self.b.unary(UnaryOp::Not, active);
+                *condition = self.b.binary(Or, is_idle, *condition);
+            }
+            let [x, y] = [Axis::X, Axis::Y].map(|axis| self.workgroup_id(axis, slot));
+            self.b.effect(Op::Blame(x, y));
+            self.b.effect(op);
         }
     }
 

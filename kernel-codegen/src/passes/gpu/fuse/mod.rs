@@ -5,14 +5,14 @@
 //!
 //! Where the grid does not divide evenly, the last block steps back to run only workgroups that exist. Those
 //! that the block before also runs write nothing to buffers. Since they may then read what their twins are
-//! changing, only kernels with no check left are fused, in which any loaded value is harmless.
+//! changing, a kernel that reads what it writes is fused only with no check left, so that any loaded value is harmless.
 
 mod cost;
 mod dependence;
 mod jam;
 
 use dependence::{Axes, Dependence};
-use kernel_ir::{AddrSpace, Inst, Kernel, Op};
+use kernel_ir::{AddrSpace, Address, Inst, Kernel, Op};
 
 use crate::analysis::loops;
 use crate::passes::trace::{Optimisation, fired, run};
@@ -41,22 +41,45 @@ pub(super) fn fuse(kernel: &Kernel, shape: Option<[u32; 2]>) -> Vec<Fused> {
     // Local arrays that are still there are large or indexed at run time, and copies would only add to memory.
     // Wide accesses come from boxes and tiles, which are sized for a block already.
     let prevents =
-        |op: &Op| matches!(op, Op::Check { .. } | Op::LoadPrivate(_) | Op::LoadWide(_) | Op::StoreWide(..));
+        |op: &Op| matches!(op, Op::LoadPrivate(_) | Op::LoadWide(_) | Op::StoreWide(..));
     if kernel.body.any(&prevents) || loops::coordinates(&kernel.body) {
         return Vec::new();
     }
     let Some(dependence) = Dependence::of(kernel) else { return Vec::new() };
+    let has_checks = kernel.body.any(&is_check);
+    if has_checks && !checks_can_stay(kernel, &dependence) {
+        return Vec::new();
+    }
     let shapes = match shape {
         Some([x, y]) => vec![(Shape([x, if dependence.all & 2 == 0 { 1 } else { y }]), 0)],
         None => cost::choose(kernel, &dependence),
     };
     let build = |(shape, least_threads)| {
         fired(Optimisation::WorkgroupsFused);
+ if has_checks { fired(Optimisation::ChecksFused); }
         let mut fused = kernel.clone();
         run("fuse", &mut fused, |fused| jam::jam(kernel, &dependence, shape, fused));
         Fused { kernel: fused, shape, least_threads }
     };
     shapes.into_iter().map(build).collect()
+}
+
+fn is_check(op: &Op) -> bool {
+    matches!(op, Op::Check { .. })
+}
+
+/// Whether a workgroup's twin fails only where it would itself, and no loop has a check that may yet be hoisted.
+fn checks_can_stay(kernel: &Kernel, dependence: &Dependence) -> bool {
+    let mut can_stay = true;
+    kernel.body.walk(&mut |inst| {
+        let is_changing = |at: Address| {
+            kernel.resource(at.resource).space() == AddrSpace::Global && kernel.resource(at.resource).is_writable()
+        };
+        let reads_output = inst.op.address().is_some_and(is_changing)
+            && inst.results.iter().any(|&result| dependence.is_used(result));
+        can_stay &= !(reads_output || loops::is_loop(&inst.op) && inst.any(&is_check));
+    });
+    can_stay
 }
 
 /// Whether the workgroups' atomics can become one, if nothing uses their results.

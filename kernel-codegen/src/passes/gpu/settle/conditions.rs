@@ -115,7 +115,7 @@ impl Bounds<'_> {
         let no_underflow = self.at_least(high_sum, ty.min()).map(|bound| bound.needs);
         if let Some(needs) = no_overflow.filter(|_| low.lo != low.hi) {
             let needs = self.terms.both(needs, high.needs);
-            self.conditions.push(&left, high.hi.plus(-gap), true, needs);
+            self.add_fact(&left, high.hi.plus(-gap), true, needs);
             // One unsigned test often stands for two: a sum a little below zero has wrapped to a huge number.
             let half = ty.max() / 2;
             if ty.is_unsigned()
@@ -128,12 +128,38 @@ impl Bounds<'_> {
         }
         if let Some(needs) = no_underflow.filter(|_| high.lo != high.hi) {
             let needs = self.terms.both(needs, low.needs);
-            self.conditions.push(&right, low.lo.plus(gap), false, needs);
+            self.add_fact(&right, low.lo.plus(gap), false, needs);
         }
         if !left.summands.is_empty() && !right.summands.is_empty() {
             let needs = self.terms.both(no_overflow?, no_underflow?);
             self.conditions.push(&right.minus(&left), Expr::constant(gap), false, needs);
         }
+        Some(())
+    }
+
+    /// Adds a fact, and what it says of the summands that vary: `i + m <= n` bounds `i` as well.
+    fn add_fact(&mut self, sum: &Linear, limit: Expr, is_upper: bool, needs: Needs) -> Option<()> {
+        self.conditions.push(sum, limit, is_upper, needs);
+        let is_fixed = |&(value, _): &(Value, i128)| {
+            let bound = self.of(value);
+            bound.lo == bound.hi
+        };
+        let (fixed, summands): (Summands, Summands) = sum.summands.iter().copied().partition(is_fixed);
+        if !fixed.is_empty() && !summands.is_empty() {
+            let fixed = self.sum(&Linear { summands: fixed, constant: sum.constant })?;
+            let limit = self.terms.apply(super::terms::Operator::Sub, limit, if is_upper { fixed.lo } else { fixed.hi })?;
+            let needs = self.terms.both(needs, fixed.needs);
+            self.conditions.push(&Linear { summands, constant: 0 }, limit, is_upper, needs);
+        }
+        Some(())
+    }
+
+    /// Adds that a `For`'s counter is below its end, which `x[end - 1 - counter]` needs if the end varies.
+    pub fn learn_counter(&mut self, counter: Value, end: Value) -> Option<()> {
+        let sum = Linear::of(&self.defs, end);
+        let range = self.sum(&sum).filter(|range| range.lo != range.hi)?;
+        let needs = self.at_least(range, self.defs.ty(end).min())?.needs;
+        self.conditions.push(&sum.minus(&Linear::of(&self.defs, counter)), Expr::constant(1), false, needs);
         Some(())
     }
 

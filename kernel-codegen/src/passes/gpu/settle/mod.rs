@@ -55,10 +55,18 @@ pub(super) fn settle(kernel: &mut Kernel) -> Precondition {
     terms.precondition()
 }
 
+/// What holds in a part of the kernel.
+#[derive(Clone, Copy)]
+enum Premise {
+    Condition(Value, bool),
+    /// A `For`'s counter is below its end.
+    Counter(Value, Value),
+}
+
 struct Walk<'k> {
     bounds: Bounds<'k>,
     /// What holds at this point. Most of it is never asked about, so it is learnt only when something is.
-    conditions: Vec<(Value, bool)>,
+    conditions: Vec<Premise>,
     /// For each condition learnt, the facts before it.
     learnt: Vec<conditions::Mark>,
     /// The verdict on each check, in order.
@@ -96,9 +104,12 @@ impl<'k> Walk<'k> {
 
     /// The bounds, under all the conditions that hold here.
     fn here(&mut self) -> &mut Bounds<'k> {
-        while let Some(&(condition, truth)) = self.conditions.get(self.learnt.len()) {
+        while let Some(&premise) = self.conditions.get(self.learnt.len()) {
             self.learnt.push(self.bounds.conditions.mark());
-            self.bounds.learn(condition, truth);
+            match premise {
+                Premise::Condition(condition, truth) => self.bounds.learn(condition, truth),
+                Premise::Counter(counter, end) => _ = self.bounds.learn_counter(counter, end),
+            }
         }
         &mut self.bounds
     }
@@ -107,7 +118,7 @@ impl<'k> Walk<'k> {
         block.insts.iter().for_each(|inst| self.inst(inst));
     }
 
-    fn scoped(&mut self, condition: Option<(Value, bool)>, walk: impl FnOnce(&mut Self)) {
+    fn scoped(&mut self, condition: Option<Premise>, walk: impl FnOnce(&mut Self)) {
         let count = self.conditions.len();
         self.conditions.extend(condition);
         walk(self);
@@ -131,16 +142,16 @@ impl<'k> Walk<'k> {
                     // An index from the data is within one buffer, but need not come near its end.
                     None if matches!(self.bounds.defs.get(*condition), Def::Binary(_, _, len) if self.bounds.is_len(len)) =>
                         {}
-                    None => self.conditions.push((*condition, true)),
+                    None => self.conditions.push(Premise::Condition(*condition, true)),
                 }
             }
             Op::If { condition, then, otherwise } => {
-                self.scoped(Some((*condition, true)), |walk| walk.block(then));
-                self.scoped(Some((*condition, false)), |walk| walk.block(otherwise));
+                self.scoped(Some(Premise::Condition(*condition, true)), |walk| walk.block(then));
+                self.scoped(Some(Premise::Condition(*condition, false)), |walk| walk.block(otherwise));
             }
             Op::For { start, end, step, body, .. } => {
                 self.narrow_loop(body.params[0], [*start, *end, *step]);
-                self.scoped(None, |walk| walk.block(body));
+                self.scoped(Some(Premise::Counter(body.params[0], *end)), |walk| walk.block(body));
             }
             Op::While { init, header, body } => {
                 if let Some(found) = Induction::of(header, body, &self.bounds.kernel.types)
@@ -154,7 +165,7 @@ impl<'k> Walk<'k> {
                 }
                 self.scoped(None, |walk| {
                     walk.block(header);
-                    walk.scoped(Some((header.yields[0], true)), |walk| walk.block(body));
+                    walk.scoped(Some(Premise::Condition(header.yields[0], true)), |walk| walk.block(body));
                 });
             }
             _ => {
