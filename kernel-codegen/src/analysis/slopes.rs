@@ -42,10 +42,12 @@ impl Slopes {
     /// How many sectors of a buffer an instruction touches for this many neighbours.
     pub fn sectors(&self, kernel: &Kernel, inst: &Inst, neighbours: u32) -> u32 {
         const SECTOR_BYTES: u64 = 32;
-        let address = inst.op.address().filter(|at| kernel.resource(at.resource).space() == AddrSpace::Global);
+        let address =
+            inst.op.address().filter(|at| kernel.resource(at.resource).space() == AddrSpace::Global);
         address.map_or(0, |at| match self.get(at.index) {
             Slope::By(cells) => {
-                let bytes = cells.saturating_mul(accessed_type(kernel, inst).bytes().into()).min(SECTOR_BYTES);
+                let bytes =
+                    cells.saturating_mul(accessed_type(kernel, inst).bytes().into()).min(SECTOR_BYTES);
                 (bytes * u64::from(neighbours)).div_ceil(SECTOR_BYTES).max(1) as u32
             }
             _ => neighbours,
@@ -67,7 +69,9 @@ impl Slopes {
     fn block(&mut self, axis: Axis, defs: &Defs, block: &Block) {
         for inst in &block.insts {
             match &inst.op {
-                Op::For { start, init, body, .. } => self.flow(&body.params, &[&[*start], &init[..]].concat()),
+                Op::For { start, init, body, .. } => {
+                    self.flow(&body.params, &[&[*start], &init[..]].concat())
+                }
                 Op::While { init, header, .. } => self.flow(&header.params, init),
                 Op::If { .. } => {}
                 op => {
@@ -99,7 +103,9 @@ impl Slopes {
             _ if !op.is_pure() => Slope::Loaded,
             Op::Select(_, a, b) => self.get(a).max(self.get(b)),
             // A flat id over a row's length is mostly the neighbour's too.
-            Op::Div(a, _) | Op::Shr(a, _) if self.get(a) == Slope::By(1) && defs.ty(a).is_integer() => Slope::FLAT,
+            Op::Div(a, _) | Op::Shr(a, _) if self.get(a) == Slope::By(1) && defs.ty(a).is_integer() => {
+                Slope::FLAT
+            }
             Op::Mul(..) | Op::Shl(..) if defs.ty(result).is_integer() => match defs.scale(result) {
                 (factor, _) if factor == result => steepest.max(Slope::Far),
                 (_, scale) => steepest.times(scale.unsigned_abs() as u64),

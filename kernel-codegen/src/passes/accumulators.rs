@@ -40,14 +40,17 @@ pub(crate) fn load_if_inside(b: &mut Builder, at: Address, result: Value) {
     let (len, index) = (b.emit(Op::Len(at.resource), Type::U64), b.cast(at.index, Type::U64));
     let cells = b.binary_int(Mul, len, b.kernel.resource(at.resource).element_bytes / ty.bytes());
     let condition = b.binary(CmpLt, index, cells);
-    let [then, otherwise] = [Op::LoadGlobal(at), Op::Const(0)].map(|op| b.block(Vec::new(), |b, _| vec![b.emit(op, ty)]));
+    let [then, otherwise] =
+        [Op::LoadGlobal(at), Op::Const(0)].map(|op| b.block(Vec::new(), |b, _| vec![b.emit(op, ty)]));
     b.define(Op::If { condition, then, otherwise }, vec![result]);
 }
 
 /// A cell that each round stores to, in a buffer of which the loop touches nothing else.
 fn updated_cell(kernel: &Kernel, body: &Block) -> Option<(Address, Type)> {
     let stored = |inst: &Inst| match inst.op {
-        Op::StoreGlobal(address, value) if is_outside(body, address.index) => Some((address, kernel.ty(value))),
+        Op::StoreGlobal(address, value) if is_outside(body, address.index) => {
+            Some((address, kernel.ty(value)))
+        }
         _ => None,
     };
     let is_alone = |&(address, ty): &(Address, Type)| {

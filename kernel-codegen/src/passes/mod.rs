@@ -71,7 +71,8 @@ pub fn optimise(kernel: &mut Kernel) {
 /// there were any.
 fn remove_carried_checks(kernel: &mut Kernel) -> bool {
     let is_check = |op: &Op| matches!(op, Op::Check { .. });
-    if !kernel.body.any(&|op| matches!(op, Op::While { .. }) && op.blocks().any(|block| block.any(&is_check))) {
+    if !kernel.body.any(&|op| matches!(op, Op::While { .. }) && op.blocks().any(|block| block.any(&is_check)))
+    {
         return false;
     }
     let (ranges, mut verdicts) = (Ranges::of(kernel), Vec::new());

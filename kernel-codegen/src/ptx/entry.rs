@@ -60,6 +60,8 @@ pub(super) struct Entry<'a> {
     /// Whether a lane can end at a check while others go on to read its registers.
     pub lanes_can_disagree: bool,
     pub can_fault: bool,
+    /// Whether it has instructions for tiles or copies.
+    pub is_native: bool,
     /// Whether this is a loop in which a `wgmma` may be running.
     pub has_pending_product: bool,
     pub updated_in_place: FxHashSet<Value>,
@@ -99,10 +101,11 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
         scaled: Vec::new(),
         line: None,
         fault_sites: Vec::new(),
- blamed: None,
- untested_flag: None,
+        blamed: None,
+        untested_flag: None,
         lanes_can_disagree: has_checks && has_shuffles(),
         can_fault: has_checks,
+        is_native: kernel.body.any(&|op| op.as_native().is_some()),
         has_pending_product: false,
         updated_in_place: FxHashSet::default(),
         roll_calls: guards::roll_call_level(kernel),
@@ -112,7 +115,7 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
     let declarations = entry.locate_resources(tables);
     let flag = entry.read_flag();
     // The roll calls ahead of native instructions count on threads having ended by now.
-    if kernel.body.any(&|op| op.as_native().is_some()) {
+    if entry.is_native {
         entry.skip_after_fault(flag);
     } else {
         entry.untested_flag = Some(flag);

@@ -18,6 +18,15 @@ const FRESH_READ_PERIOD: u32 = 64;
 /// multiprocessors in turn, so a fixed stride would miss most of them for ever.
 const SCATTER: u32 = 0x9E37_79B9;
 
+/// Reads the fault flag. The assembler takes a loop that has this load inline for one that waits, and then lets the
+/// lanes that leave it run on alone, for the rest of the kernel.
+pub(super) const POLL: &str = ".func (.reg .b32 raised) poll(.reg .b64 record)
+{
+\tld.relaxed.gpu.global.u32 raised, [record];
+\tret;
+}
+";
+
 /// A check, whose way out is written after the body.
 pub(super) struct FaultSite {
     label: Label,
@@ -75,7 +84,11 @@ impl Entry<'_> {
 
     /// Tests the flag, if that is still to do and `rest[0]` needs it. Until then the first loads overlap with its own.
     /// Gives the flag that the arms of `rest[0]` must test in its place.
-    pub(super) fn heed_flag(&mut self, untested: &mut Option<StartingFlag>, rest: &[Inst]) -> Option<StartingFlag> {
+    pub(super) fn heed_flag(
+        &mut self,
+        untested: &mut Option<StartingFlag>,
+        rest: &[Inst],
+    ) -> Option<StartingFlag> {
         let has_effect = |inst: &Inst| inst.any(&|op| !is_harmless(op));
         let flag = untested.take_if(|_| has_effect(&rest[0]))?;
         if matches!(rest[0].op, Op::If { .. }) && !rest[1..].iter().any(has_effect) {
@@ -87,7 +100,13 @@ impl Entry<'_> {
 
     pub(super) fn poll(&mut self) {
         let record = self.pointer(offset_of!(Header, fault));
-        let raised = def!(self, Word, "ld.relaxed.gpu.global.u32", "[{record}]");
+        let raised = self.register(Word);
+        // A call would make the assembler wait for the tensor cores.
+        if self.is_native {
+            asm!(self, "ld.relaxed.gpu.global.u32 {raised}, [{record}]");
+        } else {
+            asm!(self, "call ({raised}), poll, ({record})");
+        }
         self.exit_if_raised(raised);
     }
 
@@ -100,7 +119,14 @@ impl Entry<'_> {
         let (condition, label) = (self.get(condition), self.label());
         asm!(self, "@!{condition} bra {label}");
         let (arguments, has_pending_product) = (arguments.into(), self.has_pending_product);
-        self.fault_sites.push(FaultSite { label, span, message, arguments, has_pending_product, blamed: self.blamed });
+        self.fault_sites.push(FaultSite {
+            label,
+            span,
+            message,
+            arguments,
+            has_pending_product,
+            blamed: self.blamed,
+        });
     }
 
     /// Writes each check's way out, and the code that they share.
@@ -131,7 +157,13 @@ impl Entry<'_> {
         self.report(span, message, &arguments, blamed);
     }
 
-    fn report(&mut self, span: Operand, message: Operand, arguments: &[Operand], blamed: Option<[Operand; 2]>) {
+    fn report(
+        &mut self,
+        span: Operand,
+        message: Operand,
+        arguments: &[Operand],
+        blamed: Option<[Operand; 2]>,
+    ) {
         let (record, launch) =
             (self.pointer(offset_of!(Header, fault)), self.argument(Type::U32, offset_of!(Header, launch)));
         let earlier = def!(self, Word, "atom.relaxed.gpu.global.cas.b32", "[{record}], 0, {launch}");

@@ -94,6 +94,9 @@ fn module(plan: GpuPlan, target: PtxTarget) -> (PtxTarget, String, LaunchPlan) {
         let align = plan.variants.iter().map(|variant| shared_align(&variant.kernel)).max().unwrap_or(16);
         _ = writeln!(text, ".extern .shared .align {align} .b8 shared_dynamic[];");
     }
+    if plan.variants.iter().any(|variant| variant.kernel.body.any(&|op| *op == Op::Poll)) {
+        text += fault::POLL;
+    }
     let mut tables = Tables::default();
     let mut entries = String::new();
     for (index, mut variant) in plan.variants.into_iter().enumerate() {

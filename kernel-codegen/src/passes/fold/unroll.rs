@@ -129,19 +129,36 @@ impl Folder<'_> {
             return None;
         }
         let rounds = self.simulate(init, header, body, self.affordable_rounds(&[header, body]))?;
-        self.spend(rounds, header.size() + body.size());
-        let mut carried = self.get(init);
-        for _ in 0..rounds {
+        self.spend(rounds.len(), header.size() + body.size());
+        Some(self.while_rounds(&rounds, self.get(init), header, body))
+    }
+
+    /// Runs a `While` that ends after these rounds, of which those that are not certain need their test.
+    fn while_rounds(
+        &mut self,
+        rounds: &[bool],
+        mut carried: Vec<Value>,
+        header: &Block,
+        body: &Block,
+    ) -> Vec<Value> {
+        for (position, &is_certain) in rounds.iter().enumerate() {
             self.bind(&header.params, &carried);
-            self.inline(header);
+            let mut yields = self.inline(header);
+            if !is_certain {
+                let go_on = |folder: &mut Self| {
+                    let carried = folder.inline(body);
+                    folder.while_rounds(&rounds[position + 1..], carried, header, body)
+                };
+                return self.branch(yields.remove(0), go_on, |_| yields);
+            }
             carried = self.inline(body);
         }
         self.bind(&header.params, &carried);
-        Some(self.inline(header).split_off(1))
+        self.inline(header).split_off(1)
     }
 
-    /// The rounds of an old `While`, if constants decide them and there are at most `most`.
-    fn simulate(&self, init: &[Value], header: &Block, body: &Block, most: usize) -> Option<usize> {
+    /// Whether each round of an old `While` is certain to run, if constants end it after at most `most`.
+    fn simulate(&self, init: &[Value], header: &Block, body: &Block, most: usize) -> Option<Vec<bool>> {
         type Known = FxHashMap<Value, Option<u64>>;
         let get = |known: &Known, old| known.get(&old).copied().unwrap_or_else(|| self.old_constant(old));
         let run = |known: &mut Known, block: &Block| {
@@ -151,17 +168,22 @@ impl Folder<'_> {
                     let is_exact = !matches!(inst.op, Op::Fast(..) | Op::Dot2 { .. });
                     let bits =
                         eval::arithmetic(&inst.op, self.source.ty(result), operand).filter(|_| is_exact);
-                    known.insert(result, bits);
+                    let is_false = matches!(inst.op, Op::And(a, b) if [a, b].iter().any(|&old| get(known, old) == Some(0)));
+                    known.insert(result, bits.or(is_false.then_some(0)));
                 }
             }
         };
         let mut known = Known::default();
         let mut carried: Vec<_> = init.iter().map(|&old| self.old_constant(old)).collect();
-        for round in 0..=most {
+        let mut rounds = Vec::new();
+        while rounds.len() <= most
+            && rounds.iter().filter(|&&is_certain: &&bool| !is_certain).count() <= MOST_GUARDED_ROUNDS
+        {
             known.extend(header.params.iter().copied().zip(carried));
             run(&mut known, header);
-            if get(&known, header.yields[0])? == 0 {
-                return Some(round);
+            match get(&known, header.yields[0]) {
+                Some(0) => return Some(rounds),
+                goes_on => rounds.push(goes_on.is_some()),
             }
             run(&mut known, body);
             carried = body.yields.iter().map(|&old| get(&known, old)).collect();

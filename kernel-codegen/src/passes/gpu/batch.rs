@@ -5,9 +5,10 @@
 //! it pass. The rounds follow in order, checks included.
 
 use kernel_ir::BinaryOp::*;
-use kernel_ir::{Block, Axis, Builder, Inst, Kernel, Level, Op, Type, Value};
+use kernel_ir::{Axis, Block, Builder, Inst, Kernel, Level, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
+use super::effort;
 use crate::analysis::loops::{self, is_loop};
 use crate::analysis::{Defs, Slopes, Spread, Uniformity};
 use crate::passes::rewrite::{duplicate, rewrite, substitute};
@@ -43,7 +44,7 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
     let slopes = Slopes::along(Axis::X, kernel, &defs);
     rewrite(kernel, |b, inst| {
         let Op::For { start, end, step, body, .. } = &inst.op else { return b.keep(inst) };
-        let size = body.size();
+        let size = effort::size(b.kernel, body);
         if 2 * size > SEPARATE_RUNS.instructions || !is_possible(b.ty(*start), body) {
             return b.keep(inst);
         }
@@ -54,13 +55,15 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
         }
         let most = match defs.bits(*step) {
             Some(1) if words > 0 && uniformity.get(*start) == Spread::Varying => SEPARATE_RUNS,
-            Some(1) if words > 0 && body.insts.iter().any(|inst| slopes.crosses_rows(b.kernel, inst)) => SEPARATE_ROWS,
+            Some(1) if words > 0 && body.insts.iter().any(|inst| slopes.crosses_rows(b.kernel, inst)) => {
+                SEPARATE_ROWS
+            }
             _ => USUAL,
         };
         let suits = |&rounds: &usize| {
             let is_even = total.is_some_and(|total| total.is_multiple_of(rounds as u64));
             rounds * size <= most.instructions.min(budget)
-                && rounds * words <= most.words.min(MOST_WORDS_IN_BLOCK / b.kernel.workgroup_volume() as usize)
+                && rounds * words <= most.words.min(most_words(b.kernel))
                 && if is_even { rounds <= most.even_rounds } else { words > 0 && rounds <= most.rounds }
         };
         let Some(rounds) = [16, 8, 4, 2].into_iter().find(suits) else { return b.keep(inst) };
@@ -72,14 +75,24 @@ pub(super) fn batch_loops(kernel: &mut Kernel, early_loads: bool) -> bool {
 
 /// Whether the rounds of a `For` with this type of counter can run several at a time.
 pub(super) fn is_possible(counter: Type, body: &Block) -> bool {
-    let prevents = |op: &Op| is_loop(op) || op.group_level() == Some(Level::Workgroup) || matches!(op, Op::Barrier(_));
+    let prevents =
+        |op: &Op| is_loop(op) || op.group_level() == Some(Level::Workgroup) || matches!(op, Op::Barrier(_));
     counter.is_unsigned() && !body.any(&prevents)
 }
 
 /// How many numbers a round can load ahead of its turn.
 pub(super) fn early_words(kernel: &Kernel, body: &Block) -> usize {
-    let early = body.insts.iter().zip(stages(kernel, body)).filter(|(inst, stage)| stage.is_some() && is_load(&inst.op));
+    let early = body
+        .insts
+        .iter()
+        .zip(stages(kernel, body))
+        .filter(|(inst, stage)| stage.is_some() && is_load(&inst.op));
     early.map(|(inst, _)| inst.results.len()).sum()
+}
+
+/// The most that a thread of this kernel may load early.
+pub(super) fn most_words(kernel: &Kernel) -> usize {
+    MOST_WORDS_IN_BLOCK / kernel.workgroup_volume() as usize
 }
 
 fn is_load(op: &Op) -> bool {
@@ -168,7 +181,12 @@ fn batch(b: &mut Builder, inst: Inst, count: usize) {
 }
 
 /// Runs the body of a `For` for each pair of a counter and whether its round runs. Gives the carried values.
-pub(super) fn run_rounds(b: &mut Builder, body: &Block, rounds: &[(Value, Value)], carried: &[Value]) -> Vec<Value> {
+pub(super) fn run_rounds(
+    b: &mut Builder,
+    body: &Block,
+    rounds: &[(Value, Value)],
+    carried: &[Value],
+) -> Vec<Value> {
     let stages = stages(b.kernel, body);
     let round = |&(counter, runs): &(Value, Value)| {
         let mut body = duplicate(b.kernel, body);
@@ -189,7 +207,8 @@ fn run_early(b: &mut Builder, round: &mut Round, stages: &[Option<u32>], stage: 
         match inst.op {
             Op::Check { condition, .. } => round.is_safe = b.binary(And, round.is_safe, condition),
             ref op if is_load(op) => {
-                let (loaded, zero) = (b.values_like(&inst.results), b.emit(Op::Const(0), b.ty(inst.results[0])));
+                let (loaded, zero) =
+                    (b.values_like(&inst.results), b.emit(Op::Const(0), b.ty(inst.results[0])));
                 let insts = vec![Inst { results: loaded.clone(), ..inst.clone() }];
                 let otherwise = Block { yields: vec![zero; loaded.len()], ..Block::default() };
                 let then = Block { insts, yields: loaded, ..Block::default() };

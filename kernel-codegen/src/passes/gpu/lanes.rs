@@ -19,8 +19,10 @@ pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     let [width, height, _] = kernel.workgroup;
     // A fault or a print names the thread, and shared memory is laid out for rows.
     let tells = |op: &Op| {
-        matches!(op, Op::LocalIndex | Op::LaneId | Op::WaveId | Op::Check { .. } | Op::Print { .. } | Op::Bulk(_))
-            || op.group_level().is_some()
+        matches!(
+            op,
+            Op::LocalIndex | Op::LaneId | Op::WaveId | Op::Check { .. } | Op::Print { .. } | Op::Bulk(_)
+        ) || op.group_level().is_some()
             || op.address().is_some_and(|at| kernel.resource(at.resource).space() == AddrSpace::Group)
     };
     if height == 1 || kernel.body.any(&tells) {
@@ -29,11 +31,15 @@ pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     let defs = Defs::of(kernel);
     let slopes = [Axis::X, Axis::Y].map(|axis| Slopes::along(axis, kernel, &defs));
     let cost = |columns: u32| sectors(kernel, &slopes, &kernel.body, columns.min(WAVE_SIZE));
-    let narrower = [16, 8, 4, 2, 1].into_iter().filter(|&columns| columns < width && width.is_multiple_of(columns));
+    let narrower =
+        [16, 8, 4, 2, 1].into_iter().filter(|&columns| columns < width && width.is_multiple_of(columns));
     let best = narrower.min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
-    let Some(columns) = best.filter(|&columns| cost(columns) < WORTHWHILE * cost(width)) else { return false };
+    let Some(columns) = best.filter(|&columns| cost(columns) < WORTHWHILE * cost(width)) else {
+        return false;
+    };
     rewrite(kernel, |b, inst| {
-        let (Op::LocalId(axis @ (Axis::X | Axis::Y)) | Op::GlobalId(axis @ (Axis::X | Axis::Y))) = inst.op else {
+        let (Op::LocalId(axis @ (Axis::X | Axis::Y)) | Op::GlobalId(axis @ (Axis::X | Axis::Y))) = inst.op
+        else {
             return b.keep(inst);
         };
         let mut id = local_id(b, axis, columns);
@@ -71,7 +77,8 @@ fn sectors(kernel: &Kernel, slopes: &[Slopes; 2], block: &Block, columns: u32) -
     let lanes = [WAVE_SIZE / rows, rows];
     let of = |inst: &kernel_ir::Inst| {
         let nested: f64 = inst.op.blocks().map(|nested| sectors(kernel, slopes, nested, columns)).sum();
-        let own: u32 = slopes.iter().zip(lanes).map(|(slopes, lanes)| slopes.sectors(kernel, inst, lanes)).product();
+        let own: u32 =
+            slopes.iter().zip(lanes).map(|(slopes, lanes)| slopes.sectors(kernel, inst, lanes)).product();
         nested * if is_loop(&inst.op) { LIKELY_ROUNDS } else { 1.0 }
             + f64::from(own) * if inst.op.written().is_some() { 2.0 } else { 1.0 }
     };

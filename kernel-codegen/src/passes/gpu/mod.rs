@@ -2,6 +2,7 @@
 
 mod batch;
 mod collectives;
+mod effort;
 mod fuse;
 mod lanes;
 mod narrow;
@@ -97,8 +98,8 @@ impl GpuPlanner {
         let precondition = run("settle", &mut fast, settle::settle);
         tidy(&mut fast);
         if run("shape waves", &mut fast, lanes::shape_waves) {
- tidy(&mut fast);
-}
+            tidy(&mut fast);
+        }
         GpuPlanner { general: finish_general(general), fast, precondition }
     }
 

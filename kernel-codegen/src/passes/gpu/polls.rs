@@ -30,7 +30,20 @@ pub(super) fn add_polls(kernel: &mut Kernel) {
                     inst.results.push(b.kernel.new_value(Type::U32));
                 }
             }
-            Op::While { init, header, body } => header.params.push(tick(b, init, body)),
+            Op::While { init, header, body } => {
+                // A value that each round moves along a short range counts the rounds.
+                let counts = |(&param, &next): (&Value, &Value)| {
+                    let ((from, step), range) = (defs.offset(next), ranges.get(param));
+                    let rounds = (range.hi - range.lo).checked_div(step.abs());
+                    from == param
+                        && defs.ty(param).bits() >= 32
+                        && step.abs() <= 1 << 16
+                        && rounds.is_some_and(|rounds| rounds <= most_unpolled.into())
+                };
+                if !header.params.iter().zip(&body.yields).any(counts) {
+                    header.params.push(tick(b, init, body));
+                }
+            }
             _ => {}
         }
         b.keep(inst);

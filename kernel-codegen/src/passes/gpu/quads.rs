@@ -7,7 +7,7 @@
 use kernel_ir::BinaryOp::*;
 use kernel_ir::{Axis, Block, Builder, Inst, Kernel, Op, Value};
 
-use super::batch;
+use super::{batch, effort};
 use crate::analysis::loops::{self, is_outside};
 use crate::analysis::{Def, Defs, Slope, Slopes};
 use crate::passes::rewrite::{duplicate, rewrite, substitute};
@@ -18,7 +18,7 @@ const ROUNDS: u32 = 4;
 const MOST_INSTRUCTIONS: usize = 100;
 const KERNEL_BUDGET: usize = 200;
 /// The most words that a round may load, since those of all four are held at once.
-const MOST_WORDS: usize = 8;
+const MOST_WORDS: usize = 12;
 /// With a step this small, that of four rounds fits any counter.
 const LARGEST_STEP: u64 = 1 << 20;
 /// How many definitions deep an index is taken apart.
@@ -34,11 +34,12 @@ pub(super) fn split_loops(kernel: &mut Kernel) -> bool {
     rewrite(kernel, |b, inst| {
         let Op::For { start, end, step, ref body, .. } = inst.op else { return b.keep(inst) };
         let (steepest, bits) = (slopes.get(start).max(slopes.get(end)), |bound| rows.defs.bits(bound));
+        let size = effort::size(b.kernel, body);
         // Lanes that stop at different rounds would wait for each other in both loops.
         if steepest == Slope::Loaded
             || b.ty(start).bits() < 32
             || bits(step).is_none_or(|step| step > LARGEST_STEP)
-            || body.size() > MOST_INSTRUCTIONS.min(budget)
+            || size > MOST_INSTRUCTIONS.min(budget)
             || !batch::is_possible(b.ty(start), body)
             || body.any(&|op| op.group_level().is_some())
         {
@@ -49,10 +50,12 @@ pub(super) fn split_loops(kernel: &mut Kernel) -> bool {
         let is_counted = loops::rounds(b.ty(start), [start, end, step].map(bits)).is_some();
         // A loop that waits for memory anyway has time for its tests.
         let saves_tests = words > 0 && steepest == Slope::FLAT && !is_counted;
-        if words > MOST_WORDS || alignment.is_none() && !saves_tests {
+        if words > MOST_WORDS.min(batch::most_words(b.kernel) / ROUNDS as usize)
+            || alignment.is_none() && !saves_tests
+        {
             return b.keep(inst);
         }
-        budget -= body.size();
+        budget -= size;
         split(b, inst, alignment);
     });
     budget < KERNEL_BUDGET
@@ -92,12 +95,14 @@ impl Rows {
 
     /// `None` if no access of a loop with a step of 1 can be aligned.
     fn alignment(&self, start: Value, body: &Block) -> Option<Alignment> {
-        let (mut found, mut has_any) = (Alignment { summands: Vec::new(), tested: self.tests(start, DEPTH)? }, false);
+        let (mut found, mut has_any) =
+            (Alignment { summands: Vec::new(), tested: self.tests(start, DEPTH)? }, false);
         for inst in &body.insts {
             let (Op::LoadGlobal(at) | Op::StoreGlobal(at, _)) = inst.op else { continue };
             let (index, mut summands) = (self.defs.offset(at.index).0, Vec::new());
             if let Some(1..=3) = self.take_apart(index, body, &mut summands, DEPTH)
-                && let Some(tests) = summands.iter().map(|&part| self.tests(part, DEPTH)).collect::<Option<Vec<_>>>()
+                && let Some(tests) =
+                    summands.iter().map(|&part| self.tests(part, DEPTH)).collect::<Option<Vec<_>>>()
             {
                 has_any = true;
                 found.summands.extend(summands);

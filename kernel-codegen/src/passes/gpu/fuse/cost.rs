@@ -6,15 +6,18 @@
 use kernel_ir::{Axis, Block, Kernel, Op, Value};
 
 use super::dependence::{Axes, Dependence};
-use super::{Shape, can_combine};
+use super::{Shape, can_combine, usual_arm};
 use crate::analysis::loops::{self, LIKELY_ROUNDS};
 use crate::analysis::{Defs, Slopes};
+use crate::passes::gpu::effort;
 use crate::passes::gpu::shared::shared_sizes;
 
 /// What starting a thread and waiting for its first loads cost, if it has few bytes in flight.
 const THREAD_COST: f64 = 96.0;
 /// The bytes in flight for each thread that are enough to keep memory busy.
 const ENOUGH_BYTES: f64 = 32.0;
+/// A branch that lanes may take or not, with their meeting after it.
+const BRANCH_COST: f64 = 4.0;
 /// How much cheaper a shape with twice the workgroups must be.
 const WORTHWHILE: f64 = 0.9;
 
@@ -54,7 +57,7 @@ pub(super) fn choose(kernel: &Kernel, dependence: &Dependence) -> Vec<(Shape, u6
             |counts: &ByAxes<u32>| (0..4).map(|axes| counts[axes as usize] * shape.copies(axes)).sum::<u32>();
         let most_live = MOST_LIVE_VALUES.min(MOST_LIVE_IN_BLOCK / kernel.workgroup_volume());
         shape.copies(profile.row_walks) == 1
- && total(*shape, &profile.size) <= MOST_INSTRUCTIONS
+            && total(*shape, &profile.size) <= MOST_INSTRUCTIONS
             && sizes.iter().enumerate().map(array_bytes).sum::<u32>() <= MOST_SHARED_BYTES
             && live.iter().all(|counts| registers(counts) <= most_live)
     };
@@ -123,11 +126,16 @@ impl<'a> Profile<'a> {
             if rounds > 1.0 && self.slopes.crosses_rows(self.kernel, inst) {
                 self.row_walks |= axes;
             }
+            let size = effort::instructions(self.kernel, inst) as f64;
             let weight = match *op {
                 Op::Const(_) => continue,
-                Op::If { condition, .. } => {
-                    op.blocks()
-                        .for_each(|arm| self.block(arm, guard | self.dependence.value(condition), rounds));
+                Op::If { condition, ref then, ref otherwise } => {
+                    let is_rare = usual_arm([then, otherwise]).is_some();
+                    // The workgroups share one branch round a rare arm.
+                    self.work[0] += if is_rare { BRANCH_COST * rounds } else { 0.0 };
+                    let (guard, rounds) =
+                        (guard | self.dependence.value(condition), if is_rare { 0.0 } else { rounds });
+                    op.blocks().for_each(|arm| self.block(arm, guard, rounds));
                     1.0
                 }
                 Op::For { start, end, step, ref body, .. } => {
@@ -146,10 +154,7 @@ impl<'a> Profile<'a> {
                     self.loaded_bytes += f64::from(bytes) * rounds;
                     6.0
                 }
-                Op::StoreGlobal(..)
-                | Op::Barrier(kernel_ir::Level::Workgroup)
-                | Op::Div(..)
-                | Op::Sqrt(_) => 6.0,
+                Op::StoreGlobal(..) | Op::Barrier(kernel_ir::Level::Workgroup) => 6.0,
                 Op::LoadGroup(_) | Op::StoreGroup(..) | Op::Shuffle { .. } => 3.0,
                 Op::Check { .. } => 2.0,
                 Op::Collective { .. } => 20.0,
@@ -158,10 +163,10 @@ impl<'a> Profile<'a> {
                     axes = 0;
                     400.0
                 }
-                _ => 1.0,
+                _ => size,
             };
             self.work[axes as usize] += weight * rounds;
-            self.size[axes as usize] += if guard != 0 && op.address().is_some() { 2.0 } else { 1.0 };
+            self.size[axes as usize] += if guard != 0 && op.address().is_some() { 2.0 } else { size };
         }
     }
 }

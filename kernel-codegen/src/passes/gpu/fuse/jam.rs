@@ -10,14 +10,12 @@ use kernel_ir::{
 };
 
 use super::dependence::{Axes, Dependence};
-use super::{Shape, can_combine};
+use super::{LARGEST_UNSKIPPED, Shape, can_combine, usual_arm};
 use crate::analysis::Defs;
 use crate::analysis::items::accessed_type;
 use crate::analysis::loops::is_loop;
 use crate::passes::trace::{Optimisation, fired};
 
-/// The size of an arm beyond which it is skipped when no slot takes it.
-const LARGEST_UNSKIPPED: usize = 6;
 /// Stores within this many bytes are neighbours.
 const CACHE_LINE: u128 = 128;
 
@@ -45,8 +43,19 @@ pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel
         }
     });
     let (copies, defs) = (vec![Vec::new(); source.types.len()], Defs::of(source));
-    let mut jammer =
-        Jammer { b, source, defs, dependence, shape, grid, is_repeatable, is_in_copy: false, depth: 0, sizes, copies };
+    let mut jammer = Jammer {
+        b,
+        source,
+        defs,
+        dependence,
+        shape,
+        grid,
+        is_repeatable,
+        is_in_copy: false,
+        depth: 0,
+        sizes,
+        copies,
+    };
     jammer.insts(&source.body, &Guard::default());
     jammer.b.finish();
 }
@@ -257,13 +266,12 @@ impl Jammer<'_, '_> {
             };
             Guard { axes, copies: slots.into_iter().map(is_active).collect() }
         });
-        // Where a long computation only mends rare results, as in the math library, its selects are rare too.
-        let mends = |arm: &Block| arm.size() > LARGEST_UNSKIPPED && arm.insts.iter().all(|inst| inst.op.is_pure());
-        let Some(usual) = (0..2).find(|&usual| arms[usual].insts.is_empty() && mends(arms[1 - usual])) else {
+        let Some(usual) = usual_arm(arms) else {
             let yields = [0, 1].map(|arm| self.arm(arms[arm], &inst.results, &guards[arm]));
             let results = self.declare(&inst.results);
             return self.choose(inst, condition, &yields, &results);
         };
+        // The selects are as rare as the other arm.
         let any = self.any_active(&guards[1 - usual], 0, [0, 0]).expect("an arm has a guard");
         self.b.open();
         let yields = [0, 1].map(|arm| self.unskipped_arm(arms[arm], &inst.results, &guards[arm]));
@@ -275,10 +283,17 @@ impl Jammer<'_, '_> {
     }
 
     /// Defines each of `chosen` as what the arm yields that its slot takes.
-    fn choose(&mut self, branch: &Inst, condition: Value, [then, otherwise]: &[Vec<Value>; 2], chosen: &[Value]) {
+    fn choose(
+        &mut self,
+        branch: &Inst,
+        condition: Value,
+        [then, otherwise]: &[Vec<Value>; 2],
+        chosen: &[Value],
+    ) {
         let conditions = self.spread(&vec![condition; branch.results.len()], &branch.results);
         for (position, &result) in chosen.iter().enumerate() {
-            self.b.define(Op::Select(conditions[position], then[position], otherwise[position]), vec![result]);
+            self.b
+                .define(Op::Select(conditions[position], then[position], otherwise[position]), vec![result]);
         }
     }
 

@@ -12,7 +12,7 @@ mod dependence;
 mod jam;
 
 use dependence::{Axes, Dependence};
-use kernel_ir::{AddrSpace, Address, Inst, Kernel, Op};
+use kernel_ir::{AddrSpace, Address, Block, Inst, Kernel, Op};
 
 use crate::analysis::loops;
 use crate::passes::trace::{Optimisation, fired, run};
@@ -40,8 +40,7 @@ pub(super) struct Fused {
 pub(super) fn fuse(kernel: &Kernel, shape: Option<[u32; 2]>) -> Vec<Fused> {
     // Local arrays that are still there are large or indexed at run time, and copies would only add to memory.
     // Wide accesses come from boxes and tiles, which are sized for a block already.
-    let prevents =
-        |op: &Op| matches!(op, Op::LoadPrivate(_) | Op::LoadWide(_) | Op::StoreWide(..));
+    let prevents = |op: &Op| matches!(op, Op::LoadPrivate(_) | Op::LoadWide(_) | Op::StoreWide(..));
     if kernel.body.any(&prevents) || loops::coordinates(&kernel.body) {
         return Vec::new();
     }
@@ -56,12 +55,29 @@ pub(super) fn fuse(kernel: &Kernel, shape: Option<[u32; 2]>) -> Vec<Fused> {
     };
     let build = |(shape, least_threads)| {
         fired(Optimisation::WorkgroupsFused);
- if has_checks { fired(Optimisation::ChecksFused); }
+        if has_checks {
+            fired(Optimisation::ChecksFused);
+        }
         let mut fused = kernel.clone();
         run("fuse", &mut fused, |fused| jam::jam(kernel, &dependence, shape, fused));
         Fused { kernel: fused, shape, least_threads }
     };
     shapes.into_iter().map(build).collect()
+}
+
+/// The size of an arm beyond which it is skipped when no workgroup takes it.
+const LARGEST_UNSKIPPED: usize = 6;
+
+/// The position of a branch's empty arm, if the other is a long computation. Such arms mostly mend rare results, as
+/// those of the math library do.
+fn usual_arm(arms: [&Block; 2]) -> Option<usize> {
+    let mends = |arm: &Block| {
+        arm.size() > LARGEST_UNSKIPPED
+            && !arm.any(&|op| {
+                op.has_effect() || matches!(op, Op::LoadGlobal(_) | Op::LoadGroup(_)) || loops::is_loop(op)
+            })
+    };
+    (0..2).find(|&usual| arms[usual].insts.is_empty() && mends(arms[1 - usual]))
 }
 
 fn is_check(op: &Op) -> bool {
@@ -73,7 +89,8 @@ fn checks_can_stay(kernel: &Kernel, dependence: &Dependence) -> bool {
     let mut can_stay = true;
     kernel.body.walk(&mut |inst| {
         let is_changing = |at: Address| {
-            kernel.resource(at.resource).space() == AddrSpace::Global && kernel.resource(at.resource).is_writable()
+            kernel.resource(at.resource).space() == AddrSpace::Global
+                && kernel.resource(at.resource).is_writable()
         };
         let reads_output = inst.op.address().is_some_and(is_changing)
             && inst.results.iter().any(|&result| dependence.is_used(result));

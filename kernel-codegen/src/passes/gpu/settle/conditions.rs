@@ -147,7 +147,11 @@ impl Bounds<'_> {
         let (fixed, summands): (Summands, Summands) = sum.summands.iter().copied().partition(is_fixed);
         if !fixed.is_empty() && !summands.is_empty() {
             let fixed = self.sum(&Linear { summands: fixed, constant: sum.constant })?;
-            let limit = self.terms.apply(super::terms::Operator::Sub, limit, if is_upper { fixed.lo } else { fixed.hi })?;
+            let limit = self.terms.apply(
+                super::terms::Operator::Sub,
+                limit,
+                if is_upper { fixed.lo } else { fixed.hi },
+            )?;
             let needs = self.terms.both(needs, fixed.needs);
             self.conditions.push(&Linear { summands, constant: 0 }, limit, is_upper, needs);
         }
