@@ -51,8 +51,7 @@ pub fn optimise(kernel: &mut Kernel) {
     }
     if kernel.body.any(&is_loop) {
         run("count loops", kernel, counted::count_loops);
-        run("unroll", kernel, fold::fold_and_unroll);
-        run("remove dead", kernel, dead::remove_dead);
+        unroll(kernel);
         if run("promote locals", kernel, locals::promote_locals)
             | run("carry cells", kernel, accumulators::carry_cells)
             | run("remove carried checks", kernel, remove_carried_checks)
@@ -88,6 +87,12 @@ fn remove_carried_checks(kernel: &mut Kernel) -> bool {
 /// Folds constants, shares equal values, hoists out of loops and removes dead code.
 pub fn tidy(kernel: &mut Kernel) {
     run("fold", kernel, fold::fold);
+    run("remove dead", kernel, dead::remove_dead);
+}
+
+/// Like [`tidy`], and unrolls the loops that are worth it.
+fn unroll(kernel: &mut Kernel) {
+    run("unroll", kernel, fold::fold_and_unroll);
     run("remove dead", kernel, dead::remove_dead);
 }
 

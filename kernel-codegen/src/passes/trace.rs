@@ -77,6 +77,8 @@ optimisations! {
     RowAligned,
     /// A block runs several workgroups.
     WorkgroupsFused,
+    /// A thread of such a block runs neighbouring rows, which share loads.
+    RowsShared,
     /// Such a block has checks.
     ChecksFused,
     /// The atomics of several workgroups became one.

@@ -146,8 +146,13 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
     }
     // The assembler must know the size of a block that could run out of registers. If it is told that of a
     // smaller one, it spills a few values to fit one more block.
-    if x * y * z > 256 {
+    let holds_much = variant.launch.workgroups.iter().product::<u32>() >= 16;
+    if x * y * z > 256 || holds_much {
         _ = writeln!(text, ".reqntid {x}, {y}, {z}");
+    }
+    // Such a thread hides its latency by itself, unless the assembler delays its loads to fit more threads.
+    if holds_much {
+        _ = writeln!(text, ".minnctapersm {}", (512 / (x * y * z)).clamp(1, 16));
     }
     text += "{\n";
     for (class, count) in Class::ALL.into_iter().zip(entry.registers).filter(|&(_, count)| count > 0) {

@@ -17,15 +17,7 @@ const WORTHWHILE: f64 = 0.7;
 /// Tells whether the waves changed their shape.
 pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     let [width, height, _] = kernel.workgroup;
-    // A fault or a print names the thread, and shared memory is laid out for rows.
-    let tells = |op: &Op| {
-        matches!(
-            op,
-            Op::LocalIndex | Op::LaneId | Op::WaveId | Op::Check { .. } | Op::Print { .. } | Op::Bulk(_)
-        ) || op.group_level().is_some()
-            || op.address().is_some_and(|at| kernel.resource(at.resource).space() == AddrSpace::Group)
-    };
-    if height == 1 || kernel.body.any(&tells) {
+    if height == 1 || tells_threads_apart(kernel) {
         return false;
     }
     let defs = Defs::of(kernel);
@@ -53,6 +45,18 @@ pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     });
     fired(Optimisation::WavesShaped);
     true
+}
+
+/// Whether it matters which thread runs which work-item. A fault or a print names the thread, and shared memory is laid
+/// out for rows.
+pub(super) fn tells_threads_apart(kernel: &Kernel) -> bool {
+    kernel.body.any(&|op| {
+        matches!(
+            op,
+            Op::LocalIndex | Op::LaneId | Op::WaveId | Op::Check { .. } | Op::Print { .. } | Op::Bulk(_)
+        ) || op.group_level().is_some()
+            || op.address().is_some_and(|at| kernel.resource(at.resource).space() == AddrSpace::Group)
+    })
 }
 
 /// A thread's local id when threads fill the workgroup in bands of `columns`, each from top to bottom.

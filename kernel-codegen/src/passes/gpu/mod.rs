@@ -20,7 +20,8 @@ use fuse::{Fused, Shape};
 use kernel_ir::plan::{Launch, LaunchPlan, Precondition};
 use kernel_ir::{AddrSpace, Kernel, Op};
 
-use super::{barriers, dead, fold, hoist_checks, locals, reduce_divisions, run, tidy};
+use super::{barriers, hoist_checks, locals, reduce_divisions, run, tidy, unroll};
+use crate::analysis::Defs;
 use crate::analysis::loops::is_loop;
 
 /// What the plan needs to know of a GPU and its back end.
@@ -97,6 +98,11 @@ impl GpuPlanner {
         let mut fast = general.clone();
         let precondition = run("settle", &mut fast, settle::settle);
         tidy(&mut fast);
+        // Without their checks, more loops are small enough.
+        let defs = Defs::of(&fast);
+        if fast.body.any(&|op| matches!(*op, Op::For { end, .. } if defs.bits(end).is_some())) {
+            unroll(&mut fast);
+        }
         if run("shape waves", &mut fast, lanes::shape_waves) {
             tidy(&mut fast);
         }
@@ -126,8 +132,7 @@ fn prepare(kernel: &mut Kernel) {
     if run("expand collectives", kernel, collectives::expand_collectives)
         | run("zero", kernel, shared::zero_shared)
     {
-        run("unroll", kernel, fold::fold_and_unroll);
-        run("remove dead", kernel, dead::remove_dead);
+        unroll(kernel);
     }
     if run("split pairs", kernel, pairs::split_pairs) {
         tidy(kernel);

@@ -18,6 +18,9 @@ const THREAD_COST: f64 = 96.0;
 const ENOUGH_BYTES: f64 = 32.0;
 /// A branch that lanes may take or not, with their meeting after it.
 const BRANCH_COST: f64 = 4.0;
+/// A block with shorter rows than this uses only part of each cache line, which makes it this much dearer.
+const SHORTEST_WHOLE_ROW: u32 = 16;
+const SHORT_ROW_COST: f64 = 1.25;
 /// How much cheaper a shape with twice the workgroups must be.
 const WORTHWHILE: f64 = 0.9;
 
@@ -36,8 +39,12 @@ const ENOUGH_WHEN_HALVED: u64 = FULL_DEVICE / 4;
 type ByAxes<T> = [T; 4];
 
 /// The shapes that are worth a variant, largest first, each with the fewest threads that a launch must still have.
-pub(super) fn choose(kernel: &Kernel, dependence: &Dependence) -> Vec<(Shape, u64)> {
-    let mut profile = Profile::new(kernel, dependence);
+pub(super) fn choose(
+    kernel: &Kernel,
+    dependence: &Dependence,
+    shared_by_rows: Option<&[bool]>,
+) -> Vec<(Shape, u64)> {
+    let mut profile = Profile::new(kernel, dependence, shared_by_rows);
     profile.block(&kernel.body, 0, 1.0);
     let live = live_values(kernel, dependence);
     let sizes = shared_sizes(kernel);
@@ -47,7 +54,8 @@ pub(super) fn choose(kernel: &Kernel, dependence: &Dependence) -> Vec<(Shape, u6
     let work = |shape: Shape| total(shape, &profile.work) / f64::from(shape.copies(3));
     let cost = |shape: Shape| {
         let useful_copies = (ENOUGH_BYTES / profile.loaded_bytes.max(4.0)).max(1.0);
-        work(shape) + THREAD_COST / f64::from(shape.copies(3)).min(useful_copies)
+        let waste = if kernel.workgroup[0] * shape.0[0] < SHORTEST_WHOLE_ROW { SHORT_ROW_COST } else { 1.0 };
+        waste * (work(shape) + THREAD_COST / f64::from(shape.copies(3)).min(useful_copies))
     };
     let fits = |shape: &Shape| {
         let array_bytes = |(index, bytes): (usize, &u32)| {
@@ -94,6 +102,8 @@ struct Profile<'a> {
     dependence: &'a Dependence,
     defs: Defs,
     slopes: Slopes,
+    /// The values that a thread needs only once for its neighbouring rows.
+    shared_by_rows: Option<&'a [bool]>,
     /// What a thread executes.
     work: ByAxes<f64>,
     /// The instructions in the code.
@@ -106,13 +116,14 @@ struct Profile<'a> {
 }
 
 impl<'a> Profile<'a> {
-    fn new(kernel: &'a Kernel, dependence: &'a Dependence) -> Self {
+    fn new(kernel: &'a Kernel, dependence: &'a Dependence, shared_by_rows: Option<&'a [bool]>) -> Self {
         let defs = Defs::of(kernel);
         Profile {
             kernel,
             dependence,
             slopes: Slopes::along(Axis::X, kernel, &defs),
             defs,
+            shared_by_rows,
             row_walks: 0,
             work: [0.0; 4],
             size: [0.0; 4],
@@ -125,6 +136,13 @@ impl<'a> Profile<'a> {
             let (op, mut axes) = (&inst.op, self.dependence.op(&inst.op, guard));
             if rounds > 1.0 && self.slopes.crosses_rows(self.kernel, inst) {
                 self.row_walks |= axes;
+            }
+            if self
+                .shared_by_rows
+                .zip(inst.results.first())
+                .is_some_and(|(shared, result)| shared[result.index()])
+            {
+                axes &= 1;
             }
             let size = effort::instructions(self.kernel, inst) as f64;
             let weight = match *op {

@@ -19,8 +19,14 @@ use crate::passes::trace::{Optimisation, fired};
 /// Stores within this many bytes are neighbours.
 const CACHE_LINE: u128 = 128;
 
-/// Turns `kernel`, a copy of `source`, into the fused kernel.
-pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel: &mut Kernel) {
+/// Turns `kernel`, a copy of `source`, into the fused kernel. With `has_rows`, its slots along y are neighbouring rows.
+pub(super) fn jam(
+    source: &Kernel,
+    dependence: &Dependence,
+    shape: Shape,
+    has_rows: bool,
+    kernel: &mut Kernel,
+) {
     kernel.types.clear();
     kernel.source.names.clear();
     for (index, resource) in kernel.resources.iter_mut().enumerate() {
@@ -50,6 +56,7 @@ pub(super) fn jam(source: &Kernel, dependence: &Dependence, shape: Shape, kernel
         dependence,
         shape,
         grid,
+        has_rows,
         is_repeatable,
         is_in_copy: false,
         depth: 0,
@@ -94,6 +101,7 @@ struct Jammer<'a, 'k> {
     dependence: &'a Dependence,
     shape: Shape,
     grid: [Position; 2],
+    has_rows: bool,
     is_repeatable: bool,
     is_in_copy: bool,
     /// How many branches and loops are around the current instruction.
@@ -356,6 +364,18 @@ impl Jammer<'_, '_> {
         self.b.binary_int(Add, self.grid[axis as usize].first, slot[axis as usize])
     }
 
+    fn global_id(&mut self, axis: Axis, slot: [u32; 2]) -> Value {
+        let (size, local) = (self.source.workgroup[axis as usize], self.b.emit(Op::LocalId(axis), Type::U32));
+        let (local_step, slot_step) =
+            if self.has_rows && axis == Axis::Y { (self.shape.0[1], 1) } else { (1, size) };
+        let (start, offset) = (
+            self.b.binary_int(Mul, self.grid[axis as usize].first, size),
+            self.b.binary_int(Mul, local, local_step),
+        );
+        let first = self.b.binary(Add, start, offset);
+        self.b.binary_int(Add, first, slot[axis as usize] * slot_step)
+    }
+
     /// Whether a slot is to make an access, unless it always is.
     fn may_access(&mut self, op: &Op, guard: &Guard, axes: Axes, slot: [u32; 2]) -> Option<Value> {
         let mut active = self.any_active(guard, axes, slot);
@@ -363,8 +383,12 @@ impl Jammer<'_, '_> {
             op.written().is_some_and(|at| self.source.resource(at.resource).space() == AddrSpace::Global);
         for axis in [Axis::X, Axis::Y] {
             if writes_buffer && !self.is_repeatable && self.shape.0[axis as usize] > 1 {
-                let id = self.workgroup_id(axis, slot);
-                let is_own = self.b.binary(CmpLe, self.grid[axis as usize].own, id);
+                let (mut own, mut id) = (self.grid[axis as usize].own, self.workgroup_id(axis, slot));
+                if self.has_rows && axis == Axis::Y {
+                    (own, id) =
+                        (self.b.binary_int(Mul, own, self.source.workgroup[1]), self.global_id(axis, slot));
+                }
+                let is_own = self.b.binary(CmpLe, own, id);
                 active = Some(self.and(active, is_own));
             }
         }
@@ -378,14 +402,9 @@ impl Jammer<'_, '_> {
             let mut op = inst.op.clone();
             op.for_each_operand_mut(|value| *value = self.get(*value, slot));
             match (&op, op.address()) {
-                (&(Op::GlobalId(axis) | Op::WorkgroupId(axis)), _) if axis != Axis::Z => {
-                    let mut id = self.workgroup_id(axis, slot);
-                    if op == Op::GlobalId(axis) {
-                        let start = self.b.binary_int(Mul, id, self.source.workgroup[axis as usize]);
-                        let local = self.b.emit(Op::LocalId(axis), Type::U32);
-                        id = self.b.binary(Add, start, local);
-                    }
-                    op = Op::Cast(id);
+                (&Op::GlobalId(axis), _) if axis != Axis::Z => op = Op::Cast(self.global_id(axis, slot)),
+                (&Op::WorkgroupId(axis), _) if axis != Axis::Z => {
+                    op = Op::Cast(self.workgroup_id(axis, slot))
                 }
                 (_, Some(address)) => {
                     let mut index = Some(self.index(address, accessed_type(self.source, inst), slot));

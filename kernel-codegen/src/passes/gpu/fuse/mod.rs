@@ -10,6 +10,7 @@
 mod cost;
 mod dependence;
 mod jam;
+mod rows;
 
 use dependence::{Axes, Dependence};
 use kernel_ir::{AddrSpace, Address, Block, Inst, Kernel, Op};
@@ -49,17 +50,22 @@ pub(super) fn fuse(kernel: &Kernel, shape: Option<[u32; 2]>) -> Vec<Fused> {
     if has_checks && !checks_can_stay(kernel, &dependence) {
         return Vec::new();
     }
+    let shared_by_rows = rows::shared_values(kernel);
     let shapes = match shape {
         Some([x, y]) => vec![(Shape([x, if dependence.all & 2 == 0 { 1 } else { y }]), 0)],
-        None => cost::choose(kernel, &dependence),
+        None => cost::choose(kernel, &dependence, shared_by_rows.as_deref()),
     };
-    let build = |(shape, least_threads)| {
+    let build = |(shape, least_threads): (Shape, u64)| {
         fired(Optimisation::WorkgroupsFused);
         if has_checks {
             fired(Optimisation::ChecksFused);
         }
         let mut fused = kernel.clone();
-        run("fuse", &mut fused, |fused| jam::jam(kernel, &dependence, shape, fused));
+        let has_rows = shared_by_rows.is_some() && shape.0[1] > 1;
+        run("fuse", &mut fused, |fused| jam::jam(kernel, &dependence, shape, has_rows, fused));
+        if has_rows {
+            run("share words", &mut fused, rows::share_words);
+        }
         Fused { kernel: fused, shape, least_threads }
     };
     shapes.into_iter().map(build).collect()
