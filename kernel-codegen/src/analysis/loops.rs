@@ -2,6 +2,8 @@
 
 use kernel_ir::{Block, Op, Type, Value};
 
+use super::{Defs, Interval};
+
 /// The rounds that a loop with unknown bounds is taken to run.
 pub(crate) const LIKELY_ROUNDS: f64 = 32.0;
 
@@ -75,6 +77,22 @@ impl Induction {
 pub(crate) fn rounds(ty: Type, bounds: [Option<u64>; 3]) -> Option<u64> {
     let [Some(start), Some(end), Some(step @ 1..)] = bounds else { return None };
     Some(((ty.integer(end) - ty.integer(start)).max(0) as u64).div_ceil(step))
+}
+
+/// The most rounds of a `While`, if each moves a carried value along a short range by the same step.
+pub(crate) fn most_rounds(
+    header: &Block,
+    body: &Block,
+    defs: &Defs,
+    range: impl Fn(Value) -> Interval,
+) -> Option<u128> {
+    let rounds = |(&param, &next): (&Value, &Value)| {
+        let ((from, step), Interval { lo, hi }) = (defs.offset(next), range(param));
+        // Then it cannot wrap round and come back.
+        let is_short = hi - lo + step.abs() <= defs.ty(param).mask().into();
+        (from == param && is_short).then(|| ((hi - lo) as u128).checked_div(step.unsigned_abs()))?
+    };
+    header.params.iter().zip(&body.yields).filter_map(rounds).min()
 }
 
 /// Whether the op is a loop.

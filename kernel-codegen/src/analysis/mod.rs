@@ -2,6 +2,7 @@
 
 mod defs;
 mod facts;
+mod footprint;
 mod interval;
 pub(crate) mod items;
 pub(crate) mod loops;
@@ -12,6 +13,7 @@ mod uniformity;
 
 pub(crate) use defs::{Def, Defs, use_counts};
 pub(crate) use facts::{Facts, Mark};
+pub(crate) use footprint::{Footprint, knows_its_neighbours};
 pub use interval::Interval;
 pub(crate) use numbering::{Number, Numbering};
 pub use ranges::Ranges;

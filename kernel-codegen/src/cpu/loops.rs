@@ -5,6 +5,7 @@ use kernel_ir::{AddrSpace, Axis, Block, Builder, Inst, Kernel, Level, Op, Type, 
 use rustc_hash::FxHashSet;
 
 use super::facts::Facts;
+use crate::analysis::loops::most_rounds;
 use crate::analysis::{Def, Defs, Interval, Spread, Uniformity};
 use crate::passes::{self, Optimisation, fired};
 
@@ -80,7 +81,10 @@ impl Lowering<'_> {
                 self.counted([start, end, step], init, body, polls, inst.results);
             }
             Op::While { init, header, mut body } => {
-                body.insts.push(Inst { op: Op::Poll, results: Vec::new(), span: inst.span });
+                let rounds = most_rounds(&header, &body, &self.defs, |value| self.facts.range(value));
+                if rounds.is_none_or(|rounds| rounds > UNPOLLED_TRIPS) {
+                    body.insts.push(Inst { op: Op::Poll, results: Vec::new(), span: inst.span });
+                }
                 self.finish(init, header, body, inst.results);
             }
             _ => self.b.insts().push(inst),

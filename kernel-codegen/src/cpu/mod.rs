@@ -11,6 +11,7 @@ mod loops;
 mod program;
 mod split;
 mod tally;
+mod turn;
 
 use std::fmt::Write;
 
@@ -67,6 +68,7 @@ pub fn emit_optimised(kernel: Kernel, forms: &[Form]) -> CpuSource {
 
 fn compile(mut kernel: Kernel, forms: &[Form], limits: Limits) -> CpuSource {
     passes::lower_bulk(&mut kernel, passes::Device::Cpu);
+    let is_turned = turn::turn(&mut kernel);
     let kept = index_divisions(&kernel);
     passes::reduce_divisions(&mut kernel, &|inst| !kept.contains(&inst.result()));
     passes::widen_narrow(&mut kernel);
@@ -78,7 +80,7 @@ fn compile(mut kernel: Kernel, forms: &[Form], limits: Limits) -> CpuSource {
     let steps = steps(&kernel.body, &facts);
     let tallies = tally::find(&kernel, &facts);
     loops::lower(&mut kernel, &mut facts);
-    let survey = emit::Survey::of(&kernel, tallies, limits);
+    let survey = emit::Survey::of(&kernel, tallies, is_turned, limits);
     let program = split::split(&mut kernel, &facts);
 
     let mut module = emit::Module::new(&kernel, &facts, &program, &survey);

@@ -39,6 +39,8 @@ optimisations! {
     Hoisted,
     /// A branch was found always to go one way.
     BranchRemoved,
+    /// A branch was found to repeat an earlier one.
+    BranchShared,
     /// A branch became selects.
     BranchFlattened,
     /// A check was found always to pass.
@@ -86,6 +88,8 @@ optimisations! {
     /// Neighbouring loads or stores became one.
     AccessWidened,
     ;
+    /// The kernel's x and y were swapped.
+    Turned,
     /// A workgroup takes each round of a strided loop together.
     LoopInLockstep,
     /// A load that a loop repeats moved ahead of it.
@@ -142,6 +146,8 @@ optimisations! {
     Streamed,
     /// A tile's row or a long stride is prefetched.
     Prefetched,
+    /// A loop down a column prefetches for the next vectors.
+    ColumnPrefetched,
     /// A work-item's own run of a buffer is prefetched.
     RunPrefetched,
     /// Long code was cut into functions.

@@ -43,6 +43,13 @@ pub fn first_outside(base: u64, offsets: &[u64], len: u64) -> usize {
     offsets.iter().position(|offset| base.wrapping_add(*offset) >= len).unwrap_or(0)
 }
 
+/// The flat index of a cell of `width` by `height` planes, once their x and y are swapped.
+#[inline]
+pub fn turned(index: u64, width: u64, height: u64) -> u64 {
+    let (x, row) = (index % width, index / width);
+    row % height + height * (x + width * (row / height))
+}
+
 /// Stores `value` if `condition` holds, without a branch.
 ///
 /// # Safety

@@ -33,7 +33,17 @@ impl Emitter<'_> {
         let operand = |value: Value| (self.shape(value, copy), self.kernel.ty(value));
         match inst.op {
             Op::Select(condition, a, b) => {
+                let is_erratic = self.width == 1 && self.inner_loops > 0 && self.follows_data(condition, 4);
                 let [condition, a, b] = [condition, a, b].map(|value| operand(value).0);
+                // LLVM would make a branch of it.
+                if let (true, [Some(condition), Some(a), Some(b)]) =
+                    (is_erratic, [&condition, &a, &b].map(Shape::scalar))
+                {
+                    return Shape::Scalar(self.name_scalar(format!(
+                        "::core::hint::select_unpredictable({},{},{})",
+                        condition.text, a.text, b.text
+                    )));
+                }
                 self.select(&condition, &a, &b, result, lanes)
             }
             Op::Cast(a) => {

@@ -66,14 +66,17 @@ pub struct Survey {
     /// Whether work-items may signal to each other.
     coordinates: bool,
     may_strip: bool,
+    /// Whether the kernel's x is the launch's y, and the other way round.
+    is_turned: bool,
     streamed: Vec<ResourceId>,
     limits: Limits,
 }
 
 impl Survey {
-    pub fn of(kernel: &Kernel, tallies: Vec<Tally>, limits: Limits) -> Survey {
+    pub fn of(kernel: &Kernel, tallies: Vec<Tally>, is_turned: bool, limits: Limits) -> Survey {
         Survey {
             tallies,
+            is_turned,
             neighbours: neighbours::Neighbours::of(kernel),
             coordinates: coordinates(&kernel.body),
             may_strip: strip::is_possible(kernel),
@@ -141,6 +144,8 @@ pub struct Emitter<'k> {
     inner_round: drift::Counters,
     /// The number of loops around this code within its stretch.
     inner_loops: u32,
+    /// Whether lanes may leave the innermost of them at different rounds.
+    in_ragged_loop: bool,
     width: u32,
     most_copies: u32,
     /// For each vector in flight, its work-items and which of them are active. Some lane of some vector is.
@@ -203,6 +208,7 @@ impl<'k> Module<'k> {
             round: Vec::new(),
             inner_round: Vec::new(),
             inner_loops: 0,
+            in_ragged_loop: false,
             width: 1,
             most_copies: 1,
             items: vec![Items::first_of(Scalar::int(Type::U64, 0))],
@@ -230,8 +236,9 @@ impl<'k> Module<'k> {
             Some(most) => format!("u64::min(u64::min(end-group,count[0]-{x}),{most})"),
             None => "1".into(),
         };
+        let turn = if survey.is_turned { "let count=[count[1],count[0],count[2]];" } else { "" };
         let call = emitter.function_of(&format!(
-            "let count=launch.workgroup_count();
+            "let count=launch.workgroup_count();{turn}
 {prologue}let(mut next,mut group)=(workgroup_id(first,count),first);
 while group<end{{
 if launch.stopped(){{return None}}

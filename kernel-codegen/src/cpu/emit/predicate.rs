@@ -43,7 +43,7 @@ impl Emitter<'_> {
         true
     }
 
-    fn follows_data(&self, value: Value, depth: u32) -> bool {
+    pub(super) fn follows_data(&self, value: Value, depth: u32) -> bool {
         let Some(op) = self.definitions[value.index()].as_ref().filter(|_| depth > 0) else { return false };
         let mut follows = op.as_load().is_some();
         op.for_each_operand(|operand| follows = follows || self.follows_data(operand, depth - 1));

@@ -6,7 +6,7 @@ use kernel_ir::{Address, Block, Form, Inst, Op, Type, Value};
 use super::Emitter;
 use super::drift::Motion;
 use super::memory::Access;
-use super::shape::Shape;
+use super::shape::{Affine, Shape};
 use crate::passes::Optimisation;
 
 const CACHE_LINE: u64 = 64;
@@ -17,13 +17,18 @@ impl Emitter<'_> {
     pub(super) fn prefetch(&mut self, access: &Access, index: Value, copy: usize) {
         let Some((Shape::Affine(lanes), _)) = access.index.pattern() else { return };
         let (cell, [_, height, depth]) = (u64::from(access.ty.bytes()), self.kernel.workgroup);
-        let is_foreseen = self.inner_loops > 0 || self.strip.is_some();
-        if access.place.buffer_bytes.is_none() || self.cold || is_foreseen || !lanes.counts_up() {
+        if access.place.buffer_bytes.is_none() || self.cold || !lanes.counts_up() {
             return;
         }
         // One prefetch serves a whole line, however many vectors and neighbouring accesses share it.
         let first = lanes.offsets[0];
         if first.rem_euclid(self.width.into()) != 0 || (first as u64).wrapping_mul(cell) % CACHE_LINE != 0 {
+            return;
+        }
+        if self.inner_loops > 0 {
+            return self.prefetch_column(access, lanes, index, copy);
+        }
+        if self.strip.is_some() {
             return;
         }
         let drift = self.drift(index, Motion::Workgroup, copy);
@@ -40,6 +45,17 @@ impl Emitter<'_> {
         let ahead = self.scalar_with(Add, Type::U64, &ahead, first);
         let ahead = self.scalar_binary(Add, Type::U64, &lanes.base, &ahead);
         self.out.bind(format!("prefetch({})", access.cell(access.ty, &ahead.text)));
+    }
+
+    /// In a loop down the columns that lanes leave at different rounds, prefetches each row for the vectors that come
+    /// next. Each such loop ends in a mispredicted branch, and has more streams than the hardware follows.
+    fn prefetch_column(&mut self, access: &Access, lanes: &Affine, index: Value, copy: usize) {
+        if self.in_ragged_loop && self.drift(index, Motion::InnerLoop, copy).constant.is_none() {
+            self.applied.push(Optimisation::ColumnPrefetched);
+            let ahead = lanes.offsets[0] + 2 * i64::from(self.width) * self.masks.len() as i64;
+            let ahead = self.scalar_with(Add, Type::U64, &lanes.base, ahead);
+            self.out.bind(format!("prefetch({})", access.cell(access.ty, &ahead.text)));
+        }
     }
 
     /// Prefetches past a loop that walks one work-item's own run of a buffer, as over a sparse row. Each such

@@ -41,6 +41,29 @@ impl Emitter<'_> {
         self.carries.get(&value).copied().unwrap_or_default()
     }
 
+    /// The same shapes, with any masks kept from LLVM's attempts to pack them.
+    fn apart(&mut self, shapes: &[Shape]) -> Vec<Shape> {
+        let apart = |shape: &Shape| match shape {
+            Shape::Mask(mask) if shapes.len() > 2 => {
+                Shape::opaque(self.out.bind(format!("Mask::apart({})", mask.text)), Type::Bool)
+            }
+            _ => shape.clone(),
+        };
+        shapes.iter().map(apart).collect()
+    }
+
+    /// Whether `value` follows from a load at a place that `param` gives, as the next node of a tree does.
+    fn is_chased(&self, param: Value, value: Value, has_loaded: bool, depth: u32) -> bool {
+        let Some(op) = self.definitions[value.index()].as_ref().filter(|_| depth > 0) else {
+            return value == param && has_loaded;
+        };
+        let (has_loaded, mut is_chased) = (has_loaded || op.as_load().is_some(), false);
+        op.for_each_operand(|operand| {
+            is_chased = is_chased || self.is_chased(param, operand, has_loaded, depth - 1)
+        });
+        is_chased
+    }
+
     /// Declares a mutable variable for each of `first`.
     fn mutables(&mut self, first: Vec<String>) -> Vec<Text> {
         let names: Vec<Text> = first.iter().map(|_| self.out.name()).collect();
@@ -77,7 +100,7 @@ impl Emitter<'_> {
             outcome = self.mutables(blanks);
         }
 
-        let weight = self.weight;
+        let (weight, was_ragged) = (self.weight, std::mem::replace(&mut self.in_ragged_loop, diverges));
         self.weight *= if diverges { 12.0 } else { 8.0 };
         self.out.open();
         let names: Vec<Text> =
@@ -103,6 +126,7 @@ impl Emitter<'_> {
                 emit!(self, "{name}={}::select({mask},{now},{name});", vector_name(lanes));
             }
             self.masks = self.restricted(&conditions);
+            self.masks = self.apart(&self.masks.clone());
             let masks = self.masks.clone();
             let (goes_on, masks) =
                 (self.any(&masks), masks.iter().map(|mask| self.mask(mask)).collect::<Vec<_>>());
@@ -128,14 +152,18 @@ impl Emitter<'_> {
             for (&param, &value) in params.iter().zip(body.yields()) {
                 let shapes = self.shapes_of(value);
                 wrong |= self.demote(param, carry_of(&shapes));
+                let shapes = self.apart(&shapes);
                 next.extend(self.carried(param, &shapes, self.carry(param)));
+                if self.carry(param) == Carry::Vectors && self.is_chased(param, value, false, 8) {
+                    self.count_chase();
+                }
             }
             emit!(self, "{}={};", tuple(&state), tuple(next));
         }
         if !diverges && params.iter().any(|&param| self.kernel.ty(param).is_float()) {
             self.count_chain();
         }
-        (self.masks, self.weight) = (outer, weight);
+        (self.masks, self.weight, self.in_ragged_loop) = (outer, weight, was_ragged);
         emit!(self, "loop{{{}}}", self.out.close());
         (!wrong).then_some(carries)
     }

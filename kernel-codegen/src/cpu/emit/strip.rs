@@ -98,12 +98,17 @@ while {x}<({group}+groups)*{columns}{{{body}{x}=u64::wrapping_add({x},{tile});}}
     pub(super) fn position_of_lane(&mut self, copy: usize) -> (String, String) {
         let Items { index, row, .. } = self.items[copy].clone();
         let (index, [columns, ..]) = (self.lane(&index, Type::U64), self.kernel.workgroup);
-        match row.filter(|_| self.strip.is_some()) {
+        let (workgroup, local) = match row.filter(|_| self.strip.is_some()) {
             Some((_, row)) => (
                 format!("group-{}+{index}/{columns}", WORKGROUP_ID[0]),
                 format!("({index}%{columns}+{}*{columns})", row.text),
             ),
             None => ("group".into(), index),
+        };
+        if !self.survey.is_turned {
+            return (workgroup, local);
         }
+        let rows = self.kernel.workgroup[1];
+        (format!("turned({workgroup},count[0],count[1])"), format!("turned({local} as u64,{columns},{rows})"))
     }
 }

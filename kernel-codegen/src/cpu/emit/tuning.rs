@@ -1,6 +1,6 @@
 //! How a stretch's loop over vectors is shaped. Nothing here affects results.
 
-use kernel_ir::{AddrSpace, Atomic, Inst, Level, Op};
+use kernel_ir::{AddrSpace, Atomic, Inst, Level, Op, Type};
 
 use super::Emitter;
 use crate::cpu::program::size;
@@ -43,9 +43,17 @@ pub fn plan(emitter: &Emitter, insts: &[Inst], vectors: Option<u32>) -> Plan {
     let (mut loops, mut carried, mut slow, mut contends) = (false, 0, 0, false);
     insts.iter().for_each(|inst| {
         inst.walk(&mut |inst| match &inst.op {
-            Op::While { init, .. } => {
-                let is_vector = |value: &&_| emitter.kernel.ty(**value).is_float();
-                (loops, carried) = (true, carried.max(init.iter().filter(is_vector).count()));
+            Op::While { header, .. } => {
+                let registers = |&value| match emitter.lanes(value) {
+                    Type::F32 => 1,
+                    Type::F64 | Type::U64 | Type::I64
+                        if !emitter.facts.is_uniform(value, Level::Workgroup) =>
+                    {
+                        2
+                    }
+                    _ => 0,
+                };
+                (loops, carried) = (true, carried.max(header.params.iter().map(registers).sum()));
             }
             Op::Mul(..) | Op::MulAdd(..) | Op::Div(..) | Op::Sqrt(_) | Op::Fast(..) => slow += 1,
             Op::Add(..) | Op::Sub(..) => slow += emitter.kernel.ty(inst.result()).is_float() as usize,
@@ -112,6 +120,11 @@ impl Emitter<'_> {
         let [row, height, _] = self.kernel.workgroup;
         let shared_by_rows = if height > 1 && self.strip.is_none() { row / self.width } else { 0 };
         self.cost.transposes_in_loop |= self.inner_loops > 0 && copy >= shared_by_rows.max(1) as usize;
+    }
+
+    /// Counts a round of a loop whose next load waits for this one's, which only other lanes can hide.
+    pub(super) fn count_chase(&mut self) {
+        self.cost.scalar += self.weight * (self.masks.len() as u32 * self.width) as f32 * 8.0;
     }
 
     /// Counts a round of a loop that carries a float. One work-item at a time, each round waits for the last.

@@ -55,24 +55,24 @@ impl Folder<'_> {
             self.speculate(&mut otherwise);
         }
         let pairs = std::mem::take(&mut then.yields).into_iter().zip(std::mem::take(&mut otherwise.yields));
-        let (mut merged, mut defined) = (Vec::new(), Vec::new());
-        for (a, b) in pairs {
-            let is_flag = self.ty(a) == Type::Bool && self.is_visible(a) && self.is_visible(b);
-            if is_flat || a == b || is_flag {
-                merged.push((a, b));
-                continue;
-            }
-            let result = self.opaque(self.ty(a));
-            then.yields.push(a);
-            otherwise.yields.push(b);
-            defined.push(result);
+        // Each result is a choice between two values at hand, or else the `If` defines it.
+        let pairs: Vec<_> = pairs.collect();
+        let is_at_hand = |folder: &Self, (a, b): (Value, Value)| {
+            is_flat || a == b || folder.ty(a) == Type::Bool && folder.is_visible(a) && folder.is_visible(b)
+        };
+        (then.yields, otherwise.yields) =
+            pairs.iter().filter(|&&pair| !is_at_hand(self, pair)).copied().unzip();
+        let defined = if is_flat { Vec::new() } else { self.push_branch(condition, then, otherwise) };
+        let mut defined = defined.into_iter();
+        let choice = |(a, b)| {
+            let Some(result) = (!is_at_hand(self, (a, b))).then(|| defined.next()).flatten() else {
+                return (a, b);
+            };
             // As `condition && result`, the flag of a short circuit tells later branches of the condition too.
             let is_known = |value| self.ty(value) == Type::Bool && self.facts.defs.bits(value).is_some();
-            merged.push((if is_known(a) { a } else { result }, if is_known(b) { b } else { result }));
-        }
-        if !is_flat {
-            self.push(Op::If { condition, then, otherwise }, defined);
-        }
+            (if is_known(a) { a } else { result }, if is_known(b) { b } else { result })
+        };
+        let merged: Vec<_> = pairs.into_iter().map(choice).collect();
         let merge = |(position, (a, b))| {
             let result = self.pure(Op::Select(condition, a, b), self.ty(a));
             if self.ty(a).is_integer() {
@@ -81,6 +81,17 @@ impl Folder<'_> {
             result
         };
         merged.into_iter().enumerate().map(merge).collect()
+    }
+
+    /// Appends an `If`, unless it repeats an earlier one, and gives its results.
+    fn push_branch(&mut self, condition: Value, then: Block, otherwise: Block) -> Vec<Value> {
+        self.twin_results(condition, [&then, &otherwise]).unwrap_or_else(|| {
+            let results: Vec<_> = then.yields.iter().map(|&value| self.opaque(self.ty(value))).collect();
+            let scope = self.scopes.last().expect("a scope is open");
+            self.branches.insert(condition, (scope.serial, scope.insts.len()));
+            self.push(Op::If { condition, then, otherwise }, results.clone());
+            results
+        })
     }
 
     fn arm(&mut self, condition: Value, truth: bool, fill: impl FnOnce(&mut Self) -> Vec<Value>) -> Arm {

@@ -9,6 +9,7 @@ mod control;
 mod division;
 mod memory;
 mod select;
+mod twins;
 mod unroll;
 
 use kernel_ir::{BinaryOp, Block, Inst, Kernel, Op, SpanId, Type, Value, eval};
@@ -43,6 +44,7 @@ fn fold_with(kernel: &mut Kernel, fuel: usize, wants_reciprocal: &dyn Fn(&Inst) 
         opened: 0,
         constants: FxHashMap::default(),
         computed: FxHashMap::default(),
+        branches: FxHashMap::default(),
         memory: memory::Memory::new(kernel),
         span: SpanId(0),
         fuel,
@@ -77,6 +79,8 @@ struct Folder<'k> {
     constants: FxHashMap<u128, Value>,
     /// The latest result of each pure op, which may have gone out of scope.
     computed: FxHashMap<(Op, Type), Value>,
+    /// The latest `If` on each condition: the serial of its scope, and its position there.
+    branches: FxHashMap<Value, (u32, usize)>,
     memory: memory::Memory,
     span: SpanId,
     /// How many more instructions unrolling may add.

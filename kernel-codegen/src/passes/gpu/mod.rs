@@ -4,7 +4,6 @@ mod batch;
 mod collectives;
 mod effort;
 mod fuse;
-mod lanes;
 mod narrow;
 mod needs;
 mod nest;
@@ -14,6 +13,7 @@ mod polls;
 mod quads;
 mod settle;
 mod shared;
+mod waves;
 mod wide;
 
 use fuse::{Fused, Shape};
@@ -103,7 +103,7 @@ impl GpuPlanner {
         if fast.body.any(&|op| matches!(*op, Op::For { end, .. } if defs.bits(end).is_some())) {
             unroll(&mut fast);
         }
-        if run("shape waves", &mut fast, lanes::shape_waves) {
+        if run("shape waves", &mut fast, waves::shape_waves) {
             tidy(&mut fast);
         }
         GpuPlanner { general: finish_general(general), fast, precondition }

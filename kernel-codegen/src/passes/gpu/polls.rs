@@ -2,7 +2,7 @@
 
 use kernel_ir::{BinaryOp, Block, Inst, Kernel, Native, Op, Type, Value};
 
-use crate::analysis::loops::is_loop;
+use crate::analysis::loops::{is_loop, most_rounds};
 use crate::analysis::{Def, Defs, Ranges};
 use crate::passes::rewrite::{Rewriter, rewrite};
 
@@ -31,16 +31,8 @@ pub(super) fn add_polls(kernel: &mut Kernel) {
                 }
             }
             Op::While { init, header, body } => {
-                // A value that each round moves along a short range counts the rounds.
-                let counts = |(&param, &next): (&Value, &Value)| {
-                    let ((from, step), range) = (defs.offset(next), ranges.get(param));
-                    let rounds = (range.hi - range.lo).checked_div(step.abs());
-                    from == param
-                        && defs.ty(param).bits() >= 32
-                        && step.abs() <= 1 << 16
-                        && rounds.is_some_and(|rounds| rounds <= most_unpolled.into())
-                };
-                if !header.params.iter().zip(&body.yields).any(counts) {
+                let rounds = most_rounds(header, body, &defs, |value| ranges.get(value));
+                if rounds.is_none_or(|rounds| rounds > most_unpolled.into()) {
                     header.params.push(tick(b, init, body));
                 }
             }

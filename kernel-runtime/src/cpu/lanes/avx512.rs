@@ -22,6 +22,14 @@ fn opaque(mut register: __m512i) -> __m512i {
     register
 }
 
+#[inline]
+#[target_feature(enable = "avx512f")]
+fn opaque_mask(mut bits: u16) -> u16 {
+    // SAFETY: the template is a comment.
+    unsafe { asm!("/* {0} */", inout(kreg) bits, options(pure, nomem, nostack, preserves_flags)) };
+    bits
+}
+
 /// The 64 bytes from `start` on of a table of `bytes`, with 0 past its end.
 #[inline]
 #[target_feature(enable = "avx512bw,bmi2")]
@@ -45,6 +53,10 @@ impl Isa for Avx512 {
 
         fn opaque(self, lanes: Self::u32s) -> Self::u32s {
             unsafe { opaque(lanes.into()) }.simd_into(self)
+        }
+
+        fn opaque_mask(self, mask: Self::mask32s) -> Self::mask32s {
+            SimdMask::from_bitmask(self, unsafe { opaque_mask(mask.to_bitmask() as u16) }.into())
         }
 
         fn permute(self, lanes: Self::u32s, from: Self::u32s) -> Self::u32s {

@@ -78,6 +78,11 @@ pub trait Isa: Simd {
     unsafe fn store<C: Cell>(self, at: *mut C, lanes: Self::u32s);
 
     inlined! {
+        /// Like `opaque`, where a mask is an integer.
+        fn opaque_mask(self, mask: Self::mask32s) -> Self::mask32s {
+            mask
+        }
+
         unsafe fn load_masked<C: Cell>(self, at: *const C, mask: Self::mask32s) -> Self::u32s {
             // SAFETY: the same contract.
             unsafe { load_each(self, at, mask.to_bitmask()) }

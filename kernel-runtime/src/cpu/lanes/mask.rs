@@ -75,6 +75,11 @@ impl<S: Isa> Mask<S> {
             std::hint::black_box(a)
         }
 
+        /// Keeps LLVM from packing the masks of several vectors into one, which costs more than all their work.
+        pub fn apart(a: Self) -> Self {
+            Mask(a.0.token().opaque_mask(a.0))
+        }
+
         /// The mask of each register of a 32-bit vector.
         pub(super) fn for_single(self) -> [S::mask32s; 1] {
             [self.0]

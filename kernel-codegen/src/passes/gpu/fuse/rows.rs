@@ -7,7 +7,7 @@ use kernel_ir::{Axis, Block, Kernel, Op, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::analysis::{Number, Numbering};
-use crate::passes::gpu::lanes::tells_threads_apart;
+use crate::passes::gpu::waves::tells_threads_apart;
 use crate::passes::trace::{Optimisation, fired};
 
 const ROW: Op = Op::GlobalId(Axis::Y);

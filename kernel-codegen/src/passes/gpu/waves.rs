@@ -4,10 +4,9 @@
 //! cache line of its own, and a narrower and taller patch of the workgroup touches far fewer.
 
 use kernel_ir::BinaryOp::*;
-use kernel_ir::{AddrSpace, Axis, Block, Builder, Kernel, Op, Type, Value, WAVE_SIZE};
+use kernel_ir::{Axis, Builder, Kernel, Op, Type, Value, WAVE_SIZE};
 
-use crate::analysis::loops::{LIKELY_ROUNDS, is_loop};
-use crate::analysis::{Defs, Slopes};
+use crate::analysis::{Footprint, knows_its_neighbours};
 use crate::passes::rewrite::rewrite;
 use crate::passes::trace::{Optimisation, fired};
 
@@ -20,9 +19,12 @@ pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     if height == 1 || tells_threads_apart(kernel) {
         return false;
     }
-    let defs = Defs::of(kernel);
-    let slopes = [Axis::X, Axis::Y].map(|axis| Slopes::along(axis, kernel, &defs));
-    let cost = |columns: u32| sectors(kernel, &slopes, &kernel.body, columns.min(WAVE_SIZE));
+    let footprint = Footprint::of(kernel);
+    let cost = |columns: u32| {
+        // A wave that is too tall for the workgroup goes on in the next band.
+        let rows = (WAVE_SIZE / columns).clamp(1, height);
+        footprint.sectors([WAVE_SIZE / rows, rows])
+    };
     let narrower =
         [16, 8, 4, 2, 1].into_iter().filter(|&columns| columns < width && width.is_multiple_of(columns));
     let best = narrower.min_by(|&a, &b| cost(a).total_cmp(&cost(b)));
@@ -47,16 +49,9 @@ pub(super) fn shape_waves(kernel: &mut Kernel) -> bool {
     true
 }
 
-/// Whether it matters which thread runs which work-item. A fault or a print names the thread, and shared memory is laid
-/// out for rows.
+/// Whether it matters which thread runs which work-item. A fault or a print names the thread.
 pub(super) fn tells_threads_apart(kernel: &Kernel) -> bool {
-    kernel.body.any(&|op| {
-        matches!(
-            op,
-            Op::LocalIndex | Op::LaneId | Op::WaveId | Op::Check { .. } | Op::Print { .. } | Op::Bulk(_)
-        ) || op.group_level().is_some()
-            || op.address().is_some_and(|at| kernel.resource(at.resource).space() == AddrSpace::Group)
-    })
+    knows_its_neighbours(kernel) || kernel.body.any(&|op| matches!(op, Op::Check { .. } | Op::Print { .. }))
 }
 
 /// A thread's local id when threads fill the workgroup in bands of `columns`, each from top to bottom.
@@ -72,19 +67,4 @@ fn local_id(b: &mut Builder, axis: Axis, columns: u32) -> Value {
     let (band, column) = (b.binary_int(Div, thread, columns * height), b.binary_int(Rem, thread, columns));
     let first = b.binary_int(Mul, band, columns);
     b.binary(Add, first, column)
-}
-
-/// About how many sectors a wave of this width reads. One that it writes counts twice, since no cache merges those.
-fn sectors(kernel: &Kernel, slopes: &[Slopes; 2], block: &Block, columns: u32) -> f64 {
-    let rows = (WAVE_SIZE / columns).min(kernel.workgroup[1]);
-    // A wave that is too tall for the workgroup goes on in the next band.
-    let lanes = [WAVE_SIZE / rows, rows];
-    let of = |inst: &kernel_ir::Inst| {
-        let nested: f64 = inst.op.blocks().map(|nested| sectors(kernel, slopes, nested, columns)).sum();
-        let own: u32 =
-            slopes.iter().zip(lanes).map(|(slopes, lanes)| slopes.sectors(kernel, inst, lanes)).product();
-        nested * if is_loop(&inst.op) { LIKELY_ROUNDS } else { 1.0 }
-            + f64::from(own) * if inst.op.written().is_some() { 2.0 } else { 1.0 }
-    };
-    block.insts.iter().map(of).sum()
 }
