@@ -17,6 +17,7 @@ pub fn hoist_ragged_checks(kernel: &mut Kernel) {
     if !kernel.body.any(&|op| matches!(op, Op::For { .. })) {
         return;
     }
+    passes::widen_counters(kernel);
     let (uniformity, defs) = (Uniformity::of(kernel), Defs::of(kernel));
     let is_ragged = |op: &Op| {
         matches!(*op, Op::For { end, step, .. }

@@ -1,6 +1,6 @@
-//! Turns a `While` that counts into a `For`.
+//! Brings loops into the form that other passes know: a `For` whose counter is an index.
 
-use kernel_ir::{Block, Inst, Kernel, Op, Value};
+use kernel_ir::{Block, Inst, Kernel, Op, Type, Value};
 
 use super::rewrite::{Rewriter, rewrite, substitute};
 use super::trace::{Optimisation, fired};
@@ -71,4 +71,29 @@ fn convert(b: &mut Rewriter, inst: Inst, found: Induction) -> Value {
     }
     fired(Optimisation::LoopCounted);
     counter
+}
+
+/// Tells whether any loop changed.
+pub(super) fn widen_counters(kernel: &mut Kernel) -> bool {
+    let indexes_buffer = |kernel: &Kernel, body: &Block| {
+        let is_index = |value| body.insts.iter().any(|inst| matches!(inst.op, Op::LoadGlobal(at) if at.index == value));
+        kernel.ty(body.params[0]) == Type::U32
+            && body.insts.iter().any(|inst| inst.op == Op::Cast(body.params[0]) && is_index(inst.result()))
+    };
+    if !kernel.body.any(&|op| matches!(op, Op::For { body, .. } if indexes_buffer(kernel, body))) {
+        return false;
+    }
+    rewrite(kernel, |b, mut inst| {
+        if let Op::For { start, end, step, body, .. } = &mut inst.op
+            && indexes_buffer(b.kernel, body)
+        {
+            [start, end, step].into_iter().for_each(|bound| *bound = b.cast(*bound, Type::U64));
+            let counter = b.kernel.new_value(Type::U64);
+            let results = vec![std::mem::replace(&mut body.params[0], counter)];
+            body.insts.insert(0, Inst { op: Op::Cast(counter), results, span: inst.span });
+            fired(Optimisation::CounterWidened);
+        }
+        b.keep(inst);
+    });
+    true
 }

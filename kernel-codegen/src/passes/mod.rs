@@ -96,6 +96,13 @@ fn unroll(kernel: &mut Kernel) {
     run("remove dead", kernel, dead::remove_dead);
 }
 
+/// Counts in 64 bits each loop whose `u32` counter indexes a buffer, so that later passes see it as the index.
+pub(crate) fn widen_counters(kernel: &mut Kernel) {
+    if run("widen counters", kernel, counted::widen_counters) {
+        tidy(kernel);
+    }
+}
+
 /// Takes bounds checks out of each `chosen` counted loop, and tells whether there were any.
 ///
 /// With `keeps_ranges`, it spends an instruction so that as much is known of each counter as before.

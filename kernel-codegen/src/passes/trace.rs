@@ -94,6 +94,8 @@ optimisations! {
     LoopInLockstep,
     /// A load that a loop repeats moved ahead of it.
     LoadedAhead,
+    /// A `u32` counter that indexes a buffer counts in 64 bits.
+    CounterWidened,
     /// A varying counter is carried as its uniform distance from the start.
     CounterLinear,
     /// A value is computed again after a barrier, and needs no slot.
