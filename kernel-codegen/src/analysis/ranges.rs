@@ -1,8 +1,8 @@
 //! The range of each integer value.
 
-use kernel_ir::{Block, Inst, Kernel, Op, Value};
+use kernel_ir::{BinaryOp, Block, Inst, Kernel, Op, Value};
 
-use super::{Facts, Interval};
+use super::{Def, Facts, Interval};
 
 /// An interval for each value, which holds for every work-item that executes the value's definition.
 pub struct Ranges(Vec<Interval>);
@@ -64,7 +64,7 @@ impl Walk<'_> {
     }
 
     /// Bounds the carried values by their `first` ranges and, at the end of the body, by their `next` values.
-    fn carry(&mut self, params: &[Value], first: Vec<Interval>, next: &[Value]) {
+    fn carry(&mut self, params: &[Value], first: Vec<Interval>, next: &[Value], most_rounds: Option<i128>) {
         for ((&param, first), &next) in params.iter().zip(first).zip(next) {
             if !self.kernel.ty(param).is_integer() {
                 continue;
@@ -73,10 +73,31 @@ impl Walk<'_> {
             if self.facts.is_ordered(next, param, false, 2) {
                 range.hi = first.hi;
             }
+            let growth = self
+                .growth(next, param, 4)
+                .zip(most_rounds)
+                .and_then(|(growth, rounds)| growth.checked_mul(rounds.max(0)));
+            let sum = growth.and_then(|growth| Some(Interval::new(first.lo, first.hi.checked_add(growth)?)));
+            range =
+                sum.filter(|sum| sum.fits(self.kernel.ty(param))).map_or(range, |sum| range.intersect(sum));
             let known = &mut self.ranges[param.index()];
             // A counter that stays below some argument loses only the end of its range.
             self.bounds_carried |= range.hi < known.hi / 2;
             *known = known.intersect(range);
+        }
+    }
+
+    /// The most that `value` adds to `param`, if it takes nothing away.
+    fn growth(&self, value: Value, param: Value, depth: u32) -> Option<i128> {
+        let growth = |value| self.growth(value, param, depth.checked_sub(1)?);
+        match self.facts.defs.get(value) {
+            _ if value == param => Some(0),
+            Def::Select(_, a, b) => Some(growth(a)?.max(growth(b)?)),
+            Def::Binary(BinaryOp::Add, a, b) => [(a, b), (b, a)].into_iter().find_map(|(sum, summand)| {
+                let range = Some(self.facts.range(summand)).filter(|range| range.lo >= 0)?;
+                Some(growth(sum)? + range.hi)
+            }),
+            _ => None,
         }
     }
 
@@ -96,17 +117,18 @@ impl Walk<'_> {
                 let last = self.block(header);
                 self.facts.assume(header.yields[0], true);
                 self.block(body);
-                self.carry(&header.params, first, &body.yields);
+                self.carry(&header.params, first, &body.yields, None);
                 self.facts.forget(mark);
                 inst.results.iter().zip(&last[1..]).for_each(|(&result, &range)| self.define(result, range));
             }
             Op::For { start, end, step, init, body } => {
                 let (counter, carried) = (body.params[0], &body.params[1..]);
-                let first = self.enter(carried, init);
+                let (first, span) =
+                    (self.enter(carried, init), self.facts.range(*end).hi - self.facts.range(*start).lo);
                 self.facts.count(counter, [*start, *end, *step]);
                 self.define(counter, self.facts.range(counter));
                 self.block(body);
-                self.carry(carried, first, &body.yields);
+                self.carry(carried, first, &body.yields, Some(span));
                 self.facts.forget(mark);
                 for (&result, param) in inst.results.iter().zip(carried) {
                     self.define(result, self.ranges[param.index()]);

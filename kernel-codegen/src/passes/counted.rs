@@ -76,7 +76,8 @@ fn convert(b: &mut Rewriter, inst: Inst, found: Induction) -> Value {
 /// Tells whether any loop changed.
 pub(super) fn widen_counters(kernel: &mut Kernel) -> bool {
     let indexes_buffer = |kernel: &Kernel, body: &Block| {
-        let is_index = |value| body.insts.iter().any(|inst| matches!(inst.op, Op::LoadGlobal(at) if at.index == value));
+        let is_index =
+            |value| body.insts.iter().any(|inst| matches!(inst.op, Op::LoadGlobal(at) if at.index == value));
         kernel.ty(body.params[0]) == Type::U32
             && body.insts.iter().any(|inst| inst.op == Op::Cast(body.params[0]) && is_index(inst.result()))
     };

@@ -1,17 +1,22 @@
 //! Turns small local arrays into values.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 
 use kernel_ir::{AddrSpace, Address, BinaryOp, Block, Inst, Kernel, Op, ResourceId, Type, Value};
 
 use super::rewrite::Rewriter;
 use super::trace::{Optimisation, fired};
-use crate::analysis::Defs;
+use crate::analysis::{Defs, Uniformity};
 
 /// The largest array that is promoted.
 pub(super) const MOST_PROMOTED_BYTES: u32 = 512;
 /// The most cells of an array that is indexed at run time, where each access takes a select a cell.
 const MOST_SELECTED_CELLS: u32 = 4;
+/// The same where the index differs between lanes, so that memory would serve them one by one; and the most such
+/// selects in a kernel.
+const MOST_SCATTERED_CELLS: u32 = 16;
+const MOST_SELECTS: u64 = 256;
 
 /// Promotes the arrays whose indices are all constants, and the very short ones. Tells whether it did any.
 pub(super) fn promote_locals(kernel: &mut Kernel) -> bool {
@@ -48,6 +53,7 @@ fn find_cells(kernel: &Kernel, defs: &Defs, most_bytes: u32) -> (Vec<Option<Cell
         (kernel.resource(id).space() == AddrSpace::Private && fits).then(BTreeMap::<u64, Type>::new)
     };
     let mut layouts: Vec<_> = (0..kernel.resources.len()).map(small).collect();
+    let (uniformity, mut selects) = (LazyCell::new(|| Uniformity::of(kernel)), 0);
     kernel.body.walk(&mut |inst| {
         let (at, ty) = match inst.op {
             Op::LoadPrivate(at) => (at, kernel.ty(inst.result())),
@@ -60,7 +66,12 @@ fn find_cells(kernel: &Kernel, defs: &Defs, most_bytes: u32) -> (Vec<Option<Cell
             Some(index) => index..index.saturating_add(1).min(count),
             None => 0..count,
         };
-        let is_short = indices.end.saturating_sub(indices.start) <= MOST_SELECTED_CELLS.into();
+        let cells = indices.end.saturating_sub(indices.start);
+        let is_short = cells <= MOST_SELECTED_CELLS.into()
+            || cells <= MOST_SCATTERED_CELLS.into() && !uniformity.is_uniform(at.index) && {
+                selects += cells;
+                selects <= MOST_SELECTS
+            };
         if !(is_short
             && indices.all(|index| *layout.entry(index * u64::from(ty.bytes())).or_insert(ty) == ty))
         {

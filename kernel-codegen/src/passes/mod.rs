@@ -5,6 +5,7 @@
 
 mod accumulators;
 mod barriers;
+mod breaks;
 mod bulk;
 mod counted;
 mod dead;
@@ -50,6 +51,9 @@ pub fn optimise(kernel: &mut Kernel) {
         tidy(kernel);
     }
     if kernel.body.any(&is_loop) {
+        if run("steady counters", kernel, breaks::steady_counters) {
+            run("remove dead", kernel, dead::remove_dead);
+        }
         run("count loops", kernel, counted::count_loops);
         unroll(kernel);
         if run("promote locals", kernel, locals::promote_locals)

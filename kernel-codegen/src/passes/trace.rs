@@ -45,6 +45,8 @@ optimisations! {
     BranchFlattened,
     /// A check was found always to pass.
     CheckRemoved,
+    /// A counter that a `break` skips got a twin that always advances.
+    CounterSteadied,
     /// A `While` became a `For`.
     LoopCounted,
     /// A loop was unrolled in full.
@@ -71,6 +73,8 @@ optimisations! {
     Narrowed,
     /// A wave is a narrower and taller patch of its workgroup.
     WavesShaped,
+    /// The index of a guarded load is computed ahead of the guard.
+    IndexLifted,
     /// A loop runs several rounds at a time.
     LoopBatched,
     /// A loop became one over four rounds at a time, and one over the rest.

@@ -146,7 +146,8 @@ pub(super) fn emit(variant: &Variant, target: PtxTarget, name: &str, tables: &mu
     }
     // The assembler must know the size of a block that could run out of registers. If it is told that of a
     // smaller one, it spills a few values to fit one more block.
-    let holds_much = variant.launch.workgroups.iter().product::<u32>() >= 16;
+    let holds_much =
+        variant.launch.workgroups.iter().product::<u32>() >= 16 && variant.launch.shared_bytes == 0;
     if x * y * z > 256 || holds_much {
         _ = writeln!(text, ".reqntid {x}, {y}, {z}");
     }

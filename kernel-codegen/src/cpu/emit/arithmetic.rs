@@ -201,6 +201,25 @@ impl Emitter<'_> {
                 Shape::Scalar(amount) if op.is_shift() => {
                     format!("{name}::{function}_by({left},{})", amount.text)
                 }
+                Shape::Scalar(divisor) if matches!(op, Div | Rem) && ty.is_integer() => {
+                    let divisor = this.scalar_cast(ty, computed, divisor).text;
+                    format!("{name}::{function}_by({left},{divisor})")
+                }
+                _ if matches!(op, Min | Max) && ty.is_float() => {
+                    let right = this.vector(b, ty, computed);
+                    let [left, right] = [(a, left), (b, right)].map(|(shape, text)| {
+                        let is_quiet = shape
+                            .constant()
+                            .is_some_and(|bits| !f64::from_bits(eval::cast(ty, Type::F64, bits)).is_nan())
+                            || this.quiet.contains(&*text);
+                        if is_quiet {
+                            text
+                        } else {
+                            this.out.bind(format!("{name}::quiet({text})")).to_string()
+                        }
+                    });
+                    format!("{name}::{function}({left},{right})")
+                }
                 _ if op.is_shift() => {
                     format!(
                         "{name}::{function}({left},{})",
@@ -217,12 +236,16 @@ impl Emitter<'_> {
         let pattern = ty.is_integer().then(|| self.pattern_binary(op, ty, a, b)).flatten();
         // A division is too slow to run just because one use wants all its lanes.
         let shortcut = pattern.clone().filter(|_| matches!(op, Div | Rem));
-        self.with_pattern(pattern, lanes, |this| {
+        let result = self.with_pattern(pattern, lanes, |this| {
             let text = resize(compute(this), computed, lanes);
             let Some((shape, Some(when))) = shortcut else { return text };
             let likely = this.vector(&shape, ty, lanes);
             this.out.bind(format!("if {when}{{{likely}}}else{{{text}}}")).to_string()
-        })
+        });
+        if let (Min | Max, true, Shape::Vector(vector)) = (op, ty.is_float(), &result) {
+            self.quiet.insert(vector.text.clone());
+        }
+        result
     }
 
     fn compare(

@@ -39,7 +39,7 @@ use std::mem::offset_of;
 
 use kernel_ir::abi::BufferArgument;
 use kernel_ir::{AtomicScope, Backing, Form, Inst, Kernel, Op, ResourceId, Type, Value, WAVE_SIZE};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use super::Limits;
 use super::facts::Facts;
@@ -132,6 +132,8 @@ pub struct Emitter<'k> {
     /// The ops that have been written, by result.
     definitions: Vec<Option<Op>>,
     carries: FxHashMap<Value, Carry>,
+    /// The float vectors that hold no signalling NaN.
+    quiet: FxHashSet<Text>,
     held: Vec<interleave::Held>,
     windows: window::Windows,
 
@@ -201,6 +203,7 @@ impl<'k> Module<'k> {
             shapes: vec![Vec::new(); kernel.types.len()],
             definitions: vec![None; kernel.types.len()],
             carries: FxHashMap::default(),
+            quiet: FxHashSet::default(),
             held: Vec::new(),
             wave: None,
             windows: window::Windows::default(),
@@ -351,6 +354,7 @@ impl Emitter<'_> {
                 let counters = self.inner_counters(header, body);
                 let outer = std::mem::replace(&mut self.inner_round, counters);
                 self.inner_loops += 1;
+                self.cost.deepest_loop = self.cost.deepest_loop.max(self.inner_loops);
                 self.repeat(init, header, body, &inst.results);
                 self.inner_round = outer;
                 return self.inner_loops -= 1;

@@ -47,12 +47,16 @@ impl Emitter<'_> {
         self.out.bind(format!("prefetch({})", access.cell(access.ty, &ahead.text)));
     }
 
-    /// In a loop down the columns that lanes leave at different rounds, prefetches each row for the vectors that come
-    /// next. Each such loop ends in a mispredicted branch, and has more streams than the hardware follows.
+    /// In a loop down the columns, prefetches each row for the vectors that come next: there are more streams than the
+    /// hardware follows. The rows of a tall workgroup mostly share them, and keep them in the cache.
     fn prefetch_column(&mut self, access: &Access, lanes: &Affine, index: Value, copy: usize) {
-        if self.in_ragged_loop && self.drift(index, Motion::InnerLoop, copy).constant.is_none() {
+        if (self.in_ragged_loop || self.kernel.workgroup[1] == 1)
+            && self.drift(index, Motion::InnerLoop, copy).constant.is_none()
+        {
             self.applied.push(Optimisation::ColumnPrefetched);
-            let ahead = lanes.offsets[0] + 2 * i64::from(self.width) * self.masks.len() as i64;
+            let ahead = lanes.offsets[0]
+                + (2 * i64::from(self.width) * self.masks.len() as i64)
+                    .max(2 * CACHE_LINE as i64 / i64::from(access.ty.bytes()));
             let ahead = self.scalar_with(Add, Type::U64, &lanes.base, ahead);
             self.out.bind(format!("prefetch({})", access.cell(access.ty, &ahead.text)));
         }

@@ -56,7 +56,7 @@ impl Emitter<'_> {
                 false => "the workgroup fills too little of a vector",
             };
             self.report += &format!("{file}:{line}: the stretch from here runs scalar: {reason}\n");
-        } else if cost.transposes_in_loop && self.masks.len() > 1 {
+        } else if cost.deepest_window >= cost.deepest_loop.max(1) && self.masks.len() > 1 {
             // A square takes all the registers, and its rows many cache lines.
             (text, _) = self.attempt(insts, width, 1);
         } else if 2.0 * cost.lane_by_lane > cost.vector && self.masks.len() > 2 {

@@ -25,8 +25,9 @@ pub struct Cost {
     pub lane_by_lane: f32,
     /// Whether the rows of a workgroup read the same cache lines, and so should run soon after one another.
     pub needs_square: bool,
-    /// Whether a loop has windows for several vectors, other than those that all rows share.
-    pub transposes_in_loop: bool,
+    /// The most loops around any code, and around a window for several vectors that not all rows share.
+    pub deepest_loop: u32,
+    pub deepest_window: u32,
 }
 
 pub struct Plan {
@@ -44,16 +45,15 @@ pub fn plan(emitter: &Emitter, insts: &[Inst], vectors: Option<u32>) -> Plan {
     insts.iter().for_each(|inst| {
         inst.walk(&mut |inst| match &inst.op {
             Op::While { header, .. } => {
-                let registers = |&value| match emitter.lanes(value) {
-                    Type::F32 => 1,
-                    Type::F64 | Type::U64 | Type::I64
-                        if !emitter.facts.is_uniform(value, Level::Workgroup) =>
-                    {
-                        2
-                    }
-                    _ => 0,
+                let varying =
+                    header.params.iter().filter(|&&value| !emitter.facts.is_uniform(value, Level::Workgroup));
+                let count = |lanes: &[Type]| {
+                    varying.clone().filter(|&&value| lanes.contains(&emitter.lanes(value))).count()
                 };
-                (loops, carried) = (true, carried.max(header.params.iter().map(registers).sum()));
+                // A few words are mostly counters and flags, whose work is quick.
+                let words = count(&[Type::U32, Type::I32]).saturating_sub(4) / 2;
+                let registers = count(&[Type::F32]) + 2 * count(&[Type::F64, Type::U64, Type::I64]) + words;
+                (loops, carried) = (true, carried.max(registers));
             }
             Op::Mul(..) | Op::MulAdd(..) | Op::Div(..) | Op::Sqrt(_) | Op::Fast(..) => slow += 1,
             Op::Add(..) | Op::Sub(..) => slow += emitter.kernel.ty(inst.result()).is_float() as usize,
@@ -119,7 +119,9 @@ impl Emitter<'_> {
         self.cost.vector += self.weight * self.width as f32 * if is_even { 0.4 } else { 1.0 };
         let [row, height, _] = self.kernel.workgroup;
         let shared_by_rows = if height > 1 && self.strip.is_none() { row / self.width } else { 0 };
-        self.cost.transposes_in_loop |= self.inner_loops > 0 && copy >= shared_by_rows.max(1) as usize;
+        if copy >= shared_by_rows.max(1) as usize {
+            self.cost.deepest_window = self.cost.deepest_window.max(self.inner_loops);
+        }
     }
 
     /// Counts a round of a loop whose next load waits for this one's, which only other lanes can hide.

@@ -1,7 +1,7 @@
 //! Unrolling loops in full, when the number of rounds has a small bound.
 
 use kernel_ir::{AddrSpace, BinaryOp, Block, Native, Op, Value, eval};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::{Folder, Optimisation, UNSET, fired};
 use crate::analysis::loops;
@@ -35,15 +35,30 @@ impl Folder<'_> {
         };
         let weight = blocks.iter().map(|block| self.weight(block)).sum::<usize>().max(1);
         let (plain, revealing) = (PLAIN_BUDGET / weight, REVEALING_BUDGET / weight);
-        let rounds =
-            if has(&|op| op.address().is_some_and(|at| is_small_local(at.resource) && self.varies(at.index)))
-            {
-                revealing
-            } else if has(&|op| op.group_level().is_some()) {
-                plain.max(revealing.min(MOST_GROUP_ROUNDS))
-            } else {
-                plain
-            };
+        // The values that the counters of these loops decide.
+        let (mut decided, mut reveals) = (FxHashSet::<Value>::default(), false);
+        for block in
+            blocks.iter().filter(|_| has(&|op| op.address().is_some_and(|at| is_small_local(at.resource))))
+        {
+            decided.extend(&block.params);
+            block.walk(&mut |inst| {
+                let mut is_decided = inst.op.is_pure() || inst.op.blocks().next().is_some();
+                inst.op.for_each_operand(|old| is_decided &= decided.contains(&old) || !self.varies(old));
+                reveals |= inst
+                    .op
+                    .address()
+                    .is_some_and(|at| is_small_local(at.resource) && decided.contains(&at.index));
+                decided.extend(inst.op.blocks().flat_map(|nested| &nested.params));
+                decided.extend(inst.results.iter().filter(|_| is_decided));
+            });
+        }
+        let rounds = if reveals {
+            revealing
+        } else if has(&|op| op.group_level().is_some()) {
+            plain.max(revealing.min(MOST_GROUP_ROUNDS))
+        } else {
+            plain
+        };
         rounds.min(self.fuel / weight)
     }
 

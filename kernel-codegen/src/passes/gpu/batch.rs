@@ -5,11 +5,11 @@
 //! it pass. The rounds follow in order, checks included.
 
 use kernel_ir::BinaryOp::*;
-use kernel_ir::{Axis, Block, Builder, Inst, Kernel, Level, Op, Type, Value};
+use kernel_ir::{Address, Axis, Block, Builder, Inst, Kernel, Level, Op, Type, Value};
 use rustc_hash::FxHashMap;
 
 use super::effort;
-use crate::analysis::loops::{self, is_loop};
+use crate::analysis::loops::{self, is_loop, is_outside};
 use crate::analysis::{Defs, Slopes, Spread, Uniformity};
 use crate::passes::rewrite::{duplicate, rewrite, substitute};
 use crate::passes::trace::{Optimisation, fired};
@@ -110,7 +110,9 @@ fn stages(kernel: &Kernel, body: &Block) -> Vec<Option<u32>> {
         let after = |a: Option<u32>, b: Option<u32>| Some(a?.max(b?));
         inst.op.for_each_operand(|value| stage = after(stage, ready.get(&value).copied().unwrap_or(Some(0))));
         let (stage, latency) = match inst.op {
-            Op::LoadGlobal(at) | Op::LoadWide(at) if !kernel.resource(at.resource).is_writable() => {
+            Op::LoadGlobal(at) | Op::LoadWide(at)
+                if !kernel.resource(at.resource).is_writable() || is_own_cell(body, inst, at) =>
+            {
                 let stage = after(stage, checked);
                 latest_load = stage.unwrap_or(0).max(latest_load);
                 (stage, 1)
@@ -143,6 +145,29 @@ fn stages(kernel: &Kernel, body: &Block) -> Vec<Option<u32>> {
         }
     }
     stages
+}
+
+/// Whether a load from a writable buffer sees no store of this round or an earlier one: the loop touches only one cell
+/// of the buffer a round, a new one each time, and loads it first.
+fn is_own_cell(body: &Block, load: &Inst, cell: Address) -> bool {
+    let counter = body.params[0];
+    let advances = |inst: &Inst| match inst.op {
+        Op::Add(a, b) if inst.result() == cell.index => {
+            [(a, b), (b, a)].iter().any(|&(own, base)| own == counter && is_outside(body, base))
+        }
+        _ => false,
+    };
+    let touches = |op: &Op| op.address().is_some_and(|at| at.resource == cell.resource);
+    // Through any of these, another work-item's store may be meant for a later round.
+    let prevents = |op: &Op| {
+        op.as_atomic().is_some()
+            || op.group_level().is_some()
+            || matches!(op, Op::Fence(_) | Op::Bulk(_))
+            || touches(op) && op.as_load().or(op.as_store().map(|(at, _)| at)) != Some(cell)
+    };
+    (cell.index == counter || body.insts.iter().any(advances))
+        && body.insts.iter().find(|inst| inst.any(&touches)).is_some_and(|first| std::ptr::eq(first, load))
+        && !body.any(&prevents)
 }
 
 /// One round of a batch.

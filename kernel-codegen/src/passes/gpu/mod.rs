@@ -4,6 +4,7 @@ mod batch;
 mod collectives;
 mod effort;
 mod fuse;
+mod guarded;
 mod narrow;
 mod needs;
 mod nest;
@@ -159,6 +160,7 @@ fn finish_fast(
         }
     };
     let mut is_untidy = hoist_checks(&mut kernel, &|_| true, false);
+    is_untidy |= traits.fuses_workgroups && run("lift indices", &mut kernel, guarded::lift_indices);
     if traits.fuses_workgroups && kernel.body.any(&is_loop) {
         if std::mem::take(&mut is_untidy) {
             tidy(&mut kernel);

@@ -4,9 +4,9 @@
 //! index is the index. So each 64-bit integer gets a 32-bit twin, indices use the twins, and only the ops that
 //! look at whole numbers need ranges. The 64-bit originals mostly die.
 
-use kernel_ir::{AddrSpace, Inst, Kernel, Op, Type, Value};
+use kernel_ir::{AddrSpace, BinaryOp, Inst, Kernel, Op, Type, Value};
 
-use crate::analysis::{Interval, Ranges};
+use crate::analysis::{Defs, Interval, Ranges};
 use crate::passes::rewrite::{Rewriter, rewrite};
 use crate::passes::trace::{Optimisation, fired};
 
@@ -63,23 +63,16 @@ pub(super) fn narrow_by_ranges(kernel: &mut Kernel) {
 
 /// `fits` holds for the result, or the counter, of each op whose 64-bit numbers fit 32 bits.
 pub(super) fn narrow(kernel: &mut Kernel, fits: &[bool], has_short_buffers: bool) {
-    let mut small_amounts = vec![false; kernel.types.len()];
-    kernel.body.walk(&mut |inst| {
-        if let Op::Const(..32) = inst.op {
-            small_amounts[inst.result().index()] = true;
-        }
-    });
-    let twins = vec![None; kernel.types.len()];
-    let mut narrower = Narrower { fits, has_short_buffers, small_amounts, twins, compared: Vec::new() };
+    let (defs, twins) = (Defs::of(kernel), vec![None; kernel.types.len()]);
+    let mut narrower = Narrower { fits, has_short_buffers, defs, twins, compared: Vec::new() };
     rewrite(kernel, |b, inst| narrower.inst(b, inst));
 }
 
 struct Narrower<'a> {
     fits: &'a [bool],
     has_short_buffers: bool,
-    /// The constants by which a shift is the same in both widths.
-    small_amounts: Vec<bool>,
-    /// The low word of each 64-bit integer, as a `u32`.
+    defs: Defs,
+    /// The low word of each 64-bit integer and signed sum, as a `u32`.
     twins: Vec<Option<Value>>,
     /// The latest narrowed comparisons, with their operands.
     compared: Vec<(Value, Vec<Value>)>,
@@ -146,20 +139,42 @@ impl Narrower<'_> {
                 }
             }
         }
+        // The high word of a count that is known to be small need not be carried.
+        let counts: Vec<_> = (0..inst.results.len())
+            .filter(|&at| matches!(inst.op, Op::For { .. }) && self.fits(inst.results[at]))
+            .collect();
+        let renamed: Vec<_> = counts
+            .into_iter()
+            .map(|at| {
+                let carried = b.values_like(&inst.results[at..=at])[0];
+                (carried, std::mem::replace(&mut inst.results[at], carried))
+            })
+            .collect();
         b.keep(inst);
+        for (carried, result) in renamed {
+            let low = b.cast(carried, Type::U32);
+            b.define(Op::Cast(low), vec![result]);
+        }
     }
 
     fn value(&mut self, b: &mut Rewriter, mut inst: Inst, result: Value) {
         use Op::*;
         let ty = b.ty(result);
         let twin = match inst.op {
-            Shl(_, amount) | Shr(_, amount) if !self.small_amounts[amount.index()] => None,
+            Shl(_, amount) | Shr(_, amount) if self.defs.bits(amount).is_none_or(|amount| amount >= 32) => {
+                None
+            }
             Cast(a) if ty.is_integer() && is_long(b.ty(a)) && !is_long(ty) => {
                 inst.op = Cast(self.low(b, a, Type::U32));
                 None
             }
             Cast(a) if is_long(ty) && !b.ty(a).is_float() => Some(self.low(b, a, Type::U32)),
             _ if self.fits(result) => return self.whole(b, inst, result),
+            // So that an index from signed sums keeps its constant outermost.
+            Add(a, constant) if ty == Type::I32 && self.defs.bits(constant).is_some() => {
+                let [a, constant] = [a, constant].map(|value| self.low(b, value, Type::U32));
+                Some(b.binary(BinaryOp::Add, a, constant))
+            }
             _ if !is_long(ty) => None,
             Const(bits) => Some(b.int(Type::U32, bits)),
             KernargLoad { .. }

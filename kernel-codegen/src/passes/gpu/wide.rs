@@ -55,7 +55,7 @@ impl Merger<'_> {
             let address = match inst.op {
                 Op::LoadGlobal(at) | Op::LoadGroup(at) | Op::StoreGlobal(at, _) | Op::StoreGroup(at, _) => at,
                 Op::LoadPrivate(_) | Op::StorePrivate(..) | Op::LoadConstant(_) => continue,
-                ref op if op.is_pure() => continue,
+                _ if !inst.any(&|op| !op.is_pure() && !matches!(op, Op::If { .. })) => continue,
                 _ => {
                     self.flush_all(&mut waiting, &block.insts, &mut merged);
                     continue;

@@ -103,7 +103,8 @@ pub trait Isa: Simd {
             unsafe { store_each(at, lanes, mask.to_bitmask()) }
         }
 
-        /// The lesser or the `greater` number, with −0 below +0, if one instruction gives that. A NaN gives anything.
+        /// The lesser or the `greater` number, with −0 below +0, if one instruction gives that. It skips a quiet
+        /// NaN, but gives a signalling one back as a quiet one.
         fn extreme(self, _a: Self::f32s, _b: Self::f32s, _greater: bool) -> Option<Self::f32s> {
             None
         }

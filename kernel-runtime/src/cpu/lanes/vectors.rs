@@ -135,6 +135,11 @@ macro_rules! integer {
                     Self(each!($count, a => a >> (amount % <$scalar>::BITS)))
                 }
 
+                pub unsafe fn rem_by(a: Self, divisor: $scalar) -> Self {
+                    // SAFETY: the same contract.
+                    unsafe { Self::sub(a, Self::mul(Self::div_by(a, divisor), Self::splat(divisor))) }
+                }
+
                 pub fn sum(a: Self) -> $scalar {
                     each!($count, a => a.reduce_sum()).into_iter().fold(0, <$scalar>::wrapping_add)
                 }
@@ -154,7 +159,7 @@ integer!(I64, i64, 2);
 
 /// What differs between the 32-bit and the 64-bit integers of one signedness.
 macro_rules! division {
-    ($single:ident, $double:ident, $scalar:ty, $wider:ty) => {
+    ($single:ident, $double:ident, $word:ty, $scalar:ty, $wider:ty) => {
         impl<S: Isa> $single<S> {
             inlined! {
                 pub fn mul_hi(a: Self, b: Self) -> Self {
@@ -171,11 +176,31 @@ macro_rules! division {
                 pub fn rem(a: Self, b: Self) -> Self {
                     Self::sub(a, Self::mul(Self::div(a, b), b))
                 }
+
+                pub unsafe fn div_by(a: Self, divisor: $word) -> Self {
+                    // SAFETY: the same contract.
+                    $double::narrow(unsafe { $double::div_moderate(Self::widen(a), divisor as f64) })
+                }
             }
         }
 
         impl<S: Isa> $double<S> {
             inlined! {
+                /// For lanes of less than 2^49 in magnitude. With a half added, each quotient is further from a whole
+                /// number than three roundings can move it.
+                unsafe fn div_moderate(a: Self, divisor: f64) -> Self {
+                    let a = Self::to_float(a);
+                    // SAFETY: the same contract.
+                    let (half, inverse) = unsafe { (F64::<S>::splat(0.5), F64::<S>::splat(1.0 / divisor)) };
+                    Self(each!(2, a, half, inverse => ((a + half.copysign(a)) * inverse).to_int()))
+                }
+
+                pub unsafe fn div_by(a: Self, divisor: $scalar) -> Self {
+                    let is_moderate = Mask::<S>::of_double(each!(2, a => (a >> 49).simd_eq(0)));
+                    // SAFETY: the same contract.
+                    unsafe { if Mask::all(is_moderate) { Self::div_moderate(a, divisor as f64) } else { Self::div(a, Self::splat(divisor)) } }
+                }
+
                 pub fn mul_hi(a: Self, b: Self) -> Self {
                     Self::zip(a, b, #[inline(always)] |a, b| ((a as $wider * b as $wider) >> 64) as $scalar)
                 }
@@ -201,14 +226,14 @@ macro_rules! division {
     };
 }
 
-division!(U32, U64, u64, u128);
-division!(I32, I64, i64, i128);
+division!(U32, U64, u32, u64, u128);
+division!(I32, I64, i32, i64, i128);
 
-/// The lesser or the greater of two registers. Even the library's precise forms leave open zeros and signalling NaNs.
+/// The lesser or the greater of two registers that have been through `quiet`. Even the library's precise forms leave open zeros and signalling NaNs.
 macro_rules! extreme {
     ($a:ident, $b:ident, $of_numbers:ident, $greater:literal, $beats:ident, $join:tt) => {
         match $a.token().$of_numbers($a, $b, $greater) {
-            Some(number) => $b.is_nan().select($a, $a.is_nan().select($b, number)),
+            Some(number) => number,
             None => ($a.$beats($b) | $b.is_nan())
                 .select($a, $a.simd_eq($b).select(SimdFloat::from_bits($a.to_bits() $join $b.to_bits()), $b)),
         }
@@ -227,6 +252,7 @@ macro_rules! float {
                 trunc(a) = a.trunc();
                 round_even(a) = a.round_ties_even();
                 mul_add(a, b, c) = a.mul_add_precise(b, c);
+                quiet(a) = a.token().$of_numbers(a, a, false).unwrap_or(a);
                 min(a, b) = extreme!(a, b, $of_numbers, false, simd_lt, |);
                 max(a, b) = extreme!(a, b, $of_numbers, true, simd_gt, &);
             }

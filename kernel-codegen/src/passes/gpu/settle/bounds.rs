@@ -235,7 +235,7 @@ impl<'k> Bounds<'k> {
         self.apply_facts(&[(value, 1)], defined.unwrap_or(Bound::of(self.ranges.get(value))), false)
     }
 
-    fn defined(&mut self, value: Value) -> Option<Bound> {
+    pub fn defined(&mut self, value: Value) -> Option<Bound> {
         let inst = self.origins[value.index()]?;
         let from_zero = |hi: Expr| Bound { hi: hi.plus(-1), ..Bound::of(Interval::point(0)) };
         match inst.op {

@@ -2,12 +2,13 @@
 
 use std::ops::Range;
 
-use kernel_ir::{BinaryOp, UnaryOp, Value};
+use kernel_ir::{BinaryOp, Op, UnaryOp, Value};
 
 use super::bounds::Bounds;
 use super::linear::{Linear, Summands};
 use super::terms::{Expr, Needs};
 use crate::analysis::Def;
+use crate::analysis::loops::is_loop;
 
 /// How many of the newest facts are tried on a sum.
 const FACTS_TRIED: usize = 48;
@@ -213,6 +214,21 @@ impl Bounds<'_> {
         Some(self.terms.both(first, second))
     }
 
+    /// Whether an integer follows from what a loop has gathered, which seldom reaches the end of its range.
+    fn is_loose(&mut self, value: Value, depth: u32) -> bool {
+        let Some(op) = self.origins[value.index()].map(|inst| &inst.op).filter(|_| depth > 0) else {
+            return false;
+        };
+        if is_loop(op) {
+            return self.deeper(|this| this.defined(value)).is_none();
+        }
+        let mut is_loose = false;
+        if matches!(op, Op::Add(..) | Op::Sub(..) | Op::Mul(..) | Op::Shl(..) | Op::Cast(_)) {
+            op.for_each_operand(|operand| is_loose = is_loose || self.is_loose(operand, depth - 1));
+        }
+        is_loose
+    }
+
     fn guarantee_below(&mut self, a: Value, b: Value, gap: i128) -> Option<Needs> {
         let (low, high) = (self.of(a), self.of(b));
         let needs = self.terms.both(low.needs, high.needs);
@@ -220,6 +236,9 @@ impl Bounds<'_> {
             return Some(self.terms.insist(low.hi.plus(gap), high.lo, needs));
         }
         if self.is_len(b) && low.hi.as_constant() > Some(LARGEST_LIKELY_INDEX) {
+            return None;
+        }
+        if self.is_len(b) && self.is_loose(a, DEPTH) {
             return None;
         }
         // A buffer is as long as its use demands, so any moderate index is likely to be within it.

@@ -73,7 +73,7 @@ struct Walk<'k> {
     settled: Vec<bool>,
     /// The counters of the `While`s that are sure to count.
     counts: Vec<bool>,
-    /// The results and counters of the ops that can work in 32 bits.
+    /// The results and counters of the ops and loops that can work in 32 bits.
     fits: Vec<bool>,
     /// More such results, at a price.
     wishes: Vec<(Value, Needs)>,
@@ -151,6 +151,10 @@ impl<'k> Walk<'k> {
             }
             Op::For { start, end, step, body, .. } => {
                 self.narrow_loop(body.params[0], [*start, *end, *step]);
+                for &result in inst.results.iter().filter(|&&result| self.bounds.defs.ty(result) == Type::U64)
+                {
+                    self.fits[result.index()] = self.bounds.ranges.get(result).fits(Type::U32);
+                }
                 self.scoped(Some(Premise::Counter(body.params[0], *end)), |walk| walk.block(body));
             }
             Op::While { init, header, body } => {
