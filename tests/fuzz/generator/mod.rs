@@ -8,6 +8,7 @@
 mod columns;
 mod control;
 mod expression;
+mod grid;
 mod group;
 mod index;
 mod items;
@@ -141,11 +142,12 @@ struct Generator {
 
 pub fn generate(seed: u64, options: Options) -> Case {
     let mut rng = Rng::with_seed(seed).fork();
-    let (workgroup, workgroup_count) = shape(&mut rng);
+    let is_grid = !options.racy && rng.u8(..5) == 0;
+    let (workgroup, workgroup_count) = if is_grid { grid::shape(&mut rng) } else { shape(&mut rng) };
     let items = (workgroup.iter().chain(&workgroup_count).product::<usize>()) as u64;
     let budget = if rng.u8(..16) == 0 { rng.usize(12..32) } else { rng.usize(2..10) };
-    let is_solitary = !options.racy && rng.u8(..5) < 2;
-    let generator = Generator {
+    let is_solitary = is_grid || !options.racy && rng.u8(..5) < 2;
+    let mut generator = Generator {
         options,
         workgroup,
         workgroup_count,
@@ -164,7 +166,12 @@ pub fn generate(seed: u64, options: Options) -> Case {
         parameters: Vec::new(),
         function: Function::new(Level::Uniform, None, budget),
     };
-    generator.kernel(seed)
+    if is_grid {
+        generator.grid_kernel()
+    } else {
+        generator.any_kernel()
+    }
+    generator.finish(seed)
 }
 
 /// A workgroup's size and the number of workgroups.
@@ -188,7 +195,7 @@ fn shape(rng: &mut Rng) -> ([usize; 3], [usize; 3]) {
 }
 
 impl Generator {
-    fn kernel(mut self, seed: u64) -> Case {
+    fn any_kernel(&mut self) {
         self.device_items();
         self.value_parameters();
         self.position();
@@ -200,7 +207,9 @@ impl Generator {
         self.fold_unread(0);
         self.line("digest[i] = sum;");
         self.finish_buffers();
+    }
 
+    fn finish(self, seed: u64) -> Case {
         let [x, y, z] = self.workgroup;
         let mut lines = self.items;
         lines.push(format!("#[kernel(workgroup = ({x}, {y}, {z}))]"));
