@@ -22,7 +22,7 @@ pub fn compile(target: GcnTarget, source: &str, workgroup: [u32; 3], flags: &[&s
             "-nogpulib",
         ])
         .args(["-x", "cl", "-cl-std=CL2.0", "-O3", "-cl-fp32-correctly-rounded-divide-sqrt", "-w"])
-        .args([format!("-DGROUP_X={}", workgroup[0]), format!("-DGROUP_Y={}", workgroup[1])])
+        .args(["X", "Y", "Z"].iter().zip(workgroup).map(|(axis, size)| format!("-DGROUP_{axis}={size}")))
         .args(["-include", concat!(env!("CARGO_MANIFEST_DIR"), "/benches/peers/amd_prelude.h")])
         .args(flags)
         .args(["--ld-path=ld.lld-22", "-", "-o", "-"])

@@ -1,16 +1,24 @@
-//! The quality of our AMD code beside clang 22's, on the corpus at size `cpu-small`. Nothing is timed.
+//! The quality of our AMD code beside clang 22's, on the corpus and the field at size `cpu-small`. Nothing is timed.
 //!
-//! `cargo bench --bench amd -- [WORD]...` keeps the targets and kernels that the words name.
+//! `cargo bench --bench amd -- [WORD]...` keeps the targets, tables and kernels that the words name.
 
 mod clang;
-#[path = "../corpus/kernels.rs"]
-mod kernels;
+#[path = "../corpus"]
+mod corpus {
+    mod kernels;
+    pub mod workloads;
+}
+#[path = "../field"]
+mod field {
+    mod kernels;
+    pub mod more;
+    pub mod set_aside;
+    pub mod workloads;
+}
 mod twin;
 #[allow(dead_code)]
 #[path = "../harness/workload.rs"]
 mod workload;
-#[path = "../corpus/workloads.rs"]
-mod workloads;
 
 use kernel_gcn::loader::Metadata;
 use kernel_runtime::amd::take_record;
@@ -26,18 +34,23 @@ fn main() -> Result<()> {
     let (targets, names): (Vec<_>, Vec<_>) = words.partition(|word| GcnTarget::from_name(word).is_some());
     let wanted =
         |words: &[String], name: &str| words.is_empty() || words.iter().any(|word| name.contains(word));
-    let recipes: Vec<_> = workloads::CORPUS.into_iter().filter(|(name, _)| wanted(&names, name)).collect();
-    if recipes.is_empty() {
-        return Err(format!("no kernel of the corpus is named by {names:?}").into());
+    let field = [&field::workloads::FIELD[..], &field::more::MORE, &field::set_aside::SET_ASIDE].concat();
+    let mut tables = [("corpus", corpus::workloads::CORPUS.to_vec()), ("field", field)];
+    for (title, recipes) in &mut tables {
+        recipes.retain(|(name, _)| wanted(&names, name) || wanted(&names, title));
+    }
+    if tables.iter().all(|(_, recipes)| recipes.is_empty()) {
+        return Err(format!("no kernel is named by {names:?}").into());
     }
     println!(
         "Instructions executed, without s_delay_alu; `fused` is our ratio to clang with -ffp-contract=on."
     );
     println!("In flight: the work-items for which one SIMD has registers. Pairs are ours/clang's.");
-    GcnTarget::ALL
-        .into_iter()
-        .filter(|target| wanted(&targets, target.name()))
-        .try_for_each(|target| table(target, &recipes))
+    for target in GcnTarget::ALL.into_iter().filter(|target| wanted(&targets, target.name())) {
+        let mut tables = tables.iter().filter(|(_, recipes)| !recipes.is_empty());
+        tables.try_for_each(|(_, recipes)| table(target, recipes))?;
+    }
+    Ok(())
 }
 
 fn table(target: GcnTarget, recipes: &[Recipe]) -> Result<()> {

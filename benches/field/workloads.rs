@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use crate::kernels;
+use super::kernels;
 use crate::workload::Tolerance::{Exact, Relative};
 use crate::workload::*;
 

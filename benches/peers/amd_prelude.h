@@ -1,12 +1,13 @@
 // Lets clang compile the kernels for an AMD GPU without ROCm's device library. Each OpenCL built-in
-// becomes the compiler's own, so the code is a fair baseline. GROUP_X and GROUP_Y are the workgroup's shape.
+// becomes the compiler's own, so the code is a fair baseline. GROUP_X, _Y and _Z are the workgroup's shape.
 #include "opencl_prelude.h"
 
-#define AXIS(name, d) ((d) == 0 ? __builtin_amdgcn_##name##_x() : __builtin_amdgcn_##name##_y())
+#define AXIS(name, d) \
+    ((d) == 0 ? __builtin_amdgcn_##name##_x() : (d) == 1 ? __builtin_amdgcn_##name##_y() : __builtin_amdgcn_##name##_z())
 #define get_local_id(d) AXIS(workitem_id, d)
 #define get_group_id(d) AXIS(workgroup_id, d)
-#define get_global_id(d) (get_group_id(d) * ((d) == 0 ? GROUP_X : GROUP_Y) + get_local_id(d))
-#define __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, 1))) kernel
+#define get_global_id(d) (get_group_id(d) * ((d) == 0 ? GROUP_X : (d) == 1 ? GROUP_Y : GROUP_Z) + get_local_id(d))
+#define __kernel __attribute__((reqd_work_group_size(GROUP_X, GROUP_Y, GROUP_Z))) kernel
 
 #define barrier(flags)                                                  \
     do {                                                                \
@@ -23,3 +24,10 @@
 #define rsqrt __builtin_amdgcn_rsqf
 #define exp __builtin_expf
 #define log __builtin_logf
+#define sin __builtin_sinf
+#define cos __builtin_cosf
+#define fmin __builtin_fminf
+#define min __builtin_elementwise_min
+#define max __builtin_elementwise_max
+#define abs __builtin_abs
+#define mul_hi(a, b) ((uint)((ulong)(a) * (b) >> 32))

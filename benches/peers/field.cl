@@ -1,5 +1,9 @@
 // Kernels as the field writes them, unlike those of the corpus. Their twins are in ../field.
 
+typedef struct {
+    float x, y, z, vx, vy, vz;
+} Particle;
+
 KERNEL box_blur(IN(float) a, OUT(float) b, int w, int h) {
     int x = GID(0), y = GID(1);
     if (x >= w || y >= h) return;
@@ -219,10 +223,6 @@ KERNEL median3(IN(float) a, OUT(float) b, uint w, uint h) {
         }
     b[y * w + x] = v[4];
 }
-
-typedef struct {
-    float x, y, z, vx, vy, vz;
-} Particle;
 
 // Writes each particle's next position, off a floor at y = 0.
 KERNEL particles(IN(Particle) before, OUT(float) positions, uint n, float dt) {

@@ -1,114 +1,119 @@
 // The kernels that the compiler was not tuned on. Their twins are in ../field/set_aside.
 
-// Encodes each three bytes as four letters.
-KERNEL base64(IN(uchar) data, IN(uchar) alphabet, OUT(uchar) text, uint n) {
-    uint i = GID(0);
-    if (i >= n) return;
-    uint bits = (uint)data[3 * i] << 16 | (uint)data[3 * i + 1] << 8 | data[3 * i + 2];
-    for (uint k = 0; k < 4; k++) text[4 * i + k] = alphabet[bits >> (18 - 6 * k) & 63];
+typedef struct {
+    float x, y, z, radius;
+} Sphere;
+
+// The curl of a field of three planes of components, by central differences.
+KERNEL curl3d(IN(float) field, OUT(float) curl, uint n) {
+    uint x = GID(0), y = GID(1), z = GID(2);
+    if (x < 1 || y < 1 || z < 1 || x >= n - 1 || y >= n - 1 || z >= n - 1) return;
+    uint plane = n * n, u = (z * n + y) * n + x, v = u + plane * n, w = v + plane * n;
+    curl[u] = 0.5f * ((field[w + n] - field[w - n]) - (field[v + plane] - field[v - plane]));
+    curl[v] = 0.5f * ((field[u + plane] - field[u - plane]) - (field[w + 1] - field[w - 1]));
+    curl[w] = 0.5f * ((field[v + 1] - field[v - 1]) - (field[u + n] - field[u - n]));
 }
 
-// Looks each query up in the two slots that it may have.
-KERNEL cuckoo(IN(uint) keys, IN(uint) values, IN(uint) queries, OUT(uint) found, uint n, uint shift) {
+// Inverts each 3 by 3 matrix by its cofactors.
+KERNEL invert3(IN(float) matrices, OUT(float) inverses, uint n) {
     uint i = GID(0);
     if (i >= n) return;
-    uint key = queries[i], first = key * 0x9E3779B1u >> shift, second = (key ^ key >> 15) * 0x85EBCA6Bu >> shift;
-    if (keys[first] == key) found[i] = values[first];
-    else if (keys[second] == key) found[i] = values[second];
-    else found[i] = 0;
+    float m[9], cofactors[9];
+    for (uint k = 0; k < 9; k++) m[k] = matrices[9 * i + k];
+    for (uint r = 0; r < 3; r++)
+        for (uint c = 0; c < 3; c++) {
+            uint r1 = (r + 1) % 3, r2 = (r + 2) % 3, c1 = (c + 1) % 3, c2 = (c + 2) % 3;
+            cofactors[3 * r + c] = m[3 * r1 + c1] * m[3 * r2 + c2] - m[3 * r1 + c2] * m[3 * r2 + c1];
+        }
+    float scale = 1.0f / (m[0] * cofactors[0] + m[1] * cofactors[1] + m[2] * cofactors[2]);
+    for (uint r = 0; r < 3; r++)
+        for (uint c = 0; c < 3; c++) inverses[9 * i + 3 * r + c] = cofactors[3 * c + r] * scale;
 }
 
-// A work-item converts two pixels, which share their chroma.
-KERNEL yuyv_to_rgb(IN(uchar) yuyv, OUT(uchar) rgb, uint pairs, uint h) {
-    uint x = GID(0), y = GID(1);
-    if (x >= pairs || y >= h) return;
-    uint i = y * pairs + x;
-    int u = yuyv[4 * i + 1] - 128, v = yuyv[4 * i + 3] - 128;
+// Two normal deviates from two hashes of the work-item's id.
+KERNEL box_muller(OUT(float) normals, uint pairs, uint seed) {
+    uint i = GID(0);
+    if (i >= pairs) return;
+    float uniforms[2];
     for (uint k = 0; k < 2; k++) {
-        int luma = 298 * (yuyv[4 * i + 2 * k] - 16) + 128;
-        rgb[6 * i + 3 * k] = min(max((luma + 409 * v) >> 8, 0), 255);
-        rgb[6 * i + 3 * k + 1] = min(max((luma - 100 * u - 208 * v) >> 8, 0), 255);
-        rgb[6 * i + 3 * k + 2] = min(max((luma + 516 * u) >> 8, 0), 255);
+        uint state = (2 * i + k + seed) * 747796405u + 2891336453u;
+        uint word = (state >> ((state >> 28) + 4) ^ state) * 277803737u;
+        uniforms[k] = (float)(((word >> 22 ^ word) >> 8) + 1) * (1.0f / 16777216.0f);
     }
+    float radius = sqrt(-2.0f * log(uniforms[0])), angle = 6.2831855f * uniforms[1];
+    normals[2 * i] = radius * cos(angle);
+    normals[2 * i + 1] = radius * sin(angle);
 }
 
-KERNEL bilateral(IN(float) a, OUT(float) b, int w, int h, int radius, float space, float tone) {
+// The depth of the nearest sphere behind each pixel, seen along z.
+KERNEL ray_spheres(IN(Sphere) spheres, OUT(float) depth, uint side, uint count) {
+    uint x = GID(0), y = GID(1);
+    if (x >= side || y >= side) return;
+    float nearest = 1e6f;
+    for (uint k = 0; k < count; k++) {
+        Sphere sphere = spheres[k];
+        float dx = (float)x - sphere.x, dy = (float)y - sphere.y;
+        float inside = sphere.radius * sphere.radius - (dx * dx + dy * dy);
+        if (inside > 0.0f) {
+            float hit = sphere.z - sqrt(inside);
+            if (hit < nearest) nearest = hit;
+        }
+    }
+    depth[y * side + x] = nearest;
+}
+
+// The darkest pixel under a square.
+KERNEL erode(IN(uchar) a, OUT(uchar) b, int w, int h, int radius) {
     int x = GID(0), y = GID(1);
     if (x >= w || y >= h) return;
-    float centre = a[y * w + x], sum = 0.0f, total = 0.0f;
+    int darkest = 255;
     for (int dy = -radius; dy <= radius; dy++)
-        for (int dx = -radius; dx <= radius; dx++) {
-            float value = a[min(max(y + dy, 0), h - 1) * w + min(max(x + dx, 0), w - 1)], step = value - centre;
-            float weight = exp(-((float)(dx * dx + dy * dy) * space + step * step * tone));
-            sum += weight * value;
-            total += weight;
-        }
-    b[y * w + x] = sum / total;
+        for (int dx = -radius; dx <= radius; dx++)
+            darkest = min(darkest, (int)a[min(max(y + dy, 0), h - 1) * w + min(max(x + dx, 0), w - 1)]);
+    b[y * w + x] = darkest;
 }
 
-// One step of Gaussian elimination: takes a multiple of row `k` from each row below it.
-KERNEL eliminate(IN(float) multipliers, OUT(float) a, uint n, uint k) {
-    uint col = k + GID(0), row = k + 1 + GID(1);
-    if (col < n && row < n) a[row * n + col] -= multipliers[row] * a[k * n + col];
+// One step towards connected components: each vertex takes the least label among its neighbours.
+KERNEL relabel(IN(uint) starts, IN(uint) edges, IN(uint) labels, OUT(uint) next, uint n) {
+    uint v = GID(0);
+    if (v >= n) return;
+    uint least = labels[v];
+    for (uint e = starts[v]; e < starts[v + 1]; e++) least = min(least, labels[edges[e]]);
+    next[v] = least;
 }
 
-// Philox-4x32-10, with the work-item's id as the counter.
-KERNEL philox(OUT(uint) out, uint n, uint seed) {
-    uint i = GID(0);
-    if (i >= n) return;
-    uint c0 = i, c1 = 0, c2 = 0, c3 = 0, k0 = seed, k1 = 0;
-    for (uint r = 0; r < 10; r++) {
-        uint high0 = mul_hi(0xD2511F53u, c0), low0 = 0xD2511F53u * c0;
-        uint high1 = mul_hi(0xCD9E8D57u, c2), low1 = 0xCD9E8D57u * c2;
-        c0 = high1 ^ c1 ^ k0;
-        c1 = low1;
-        c2 = high0 ^ c3 ^ k1;
-        c3 = low0;
-        k0 += 0x9E3779B9u;
-        k1 += 0xBB67AE85u;
+// The cost of the best path through 32 states, for a sequence of each workgroup's own.
+KERNEL viterbi(IN(float) moves, IN(float) emissions, IN(uchar) symbols, OUT(float) costs, uint steps) {
+    SHARED float best[32];
+    uint state = LID(0), sequence = WID(0);
+    float cost = 0.0f;
+    for (uint t = 0; t < steps; t++) {
+        best[state] = cost;
+        BARRIER();
+        cost = INFINITY;
+        for (uint from = 0; from < 32; from++) cost = fmin(cost, best[from] + moves[from * 32 + state]);
+        cost += emissions[symbols[sequence * steps + t] * 32 + state];
+        BARRIER();
     }
-    out[4 * i] = c0;
-    out[4 * i + 1] = c1;
-    out[4 * i + 2] = c2;
-    out[4 * i + 3] = c3;
+    costs[sequence * 32 + state] = cost;
 }
 
-typedef struct {
-    float x, y, z;
-} Vertex;
-
-KERNEL triangle_normals(IN(Vertex) vertices, IN(uint) corners, OUT(float) normals, uint n) {
-    uint i = GID(0);
-    if (i >= n) return;
-    Vertex a = vertices[corners[3 * i]], b = vertices[corners[3 * i + 1]], c = vertices[corners[3 * i + 2]];
-    float ux = b.x - a.x, uy = b.y - a.y, uz = b.z - a.z, vx = c.x - a.x, vy = c.y - a.y, vz = c.z - a.z;
-    float x = uy * vz - uz * vy, y = uz * vx - ux * vz, z = ux * vy - uy * vx;
-    float scale = rsqrt(x * x + y * y + z * z);
-    normals[3 * i] = x * scale;
-    normals[3 * i + 1] = y * scale;
-    normals[3 * i + 2] = z * scale;
-}
-
-// Batcher's odd-even merge sort of each run of 512 keys.
-KERNEL merge_network(IN(uint) x, OUT(uint) y) {
-    SHARED uint keys[512];
-    uint t = LID(0), base = WID(0) * 512;
-    keys[t] = x[base + t];
-    keys[t + 256] = x[base + t + 256];
-    for (uint run = 1; run < 512; run <<= 1)
-        for (uint stride = run; stride > 0; stride >>= 1) {
-            BARRIER();
-            uint position = 2 * t - (t & (stride - 1));
-            if (stride == run || (t & (run - 1)) >= stride) {
-                uint low = stride == run ? position : position - stride;
-                uint p = keys[low], q = keys[low + stride];
-                if (p > q) {
-                    keys[low] = q;
-                    keys[low + stride] = p;
-                }
-            }
-        }
-    BARRIER();
-    y[base + t] = keys[t];
-    y[base + t + 256] = keys[t + 256];
+// Thomas's algorithm, for systems of up to 64 unknowns whose rows are interleaved.
+KERNEL tridiagonal(IN(float) lower, IN(float) diagonal, IN(float) upper, IN(float) right, OUT(float) x, uint systems, uint n) {
+    uint s = GID(0);
+    if (s >= systems) return;
+    float c[64], d[64];
+    c[0] = upper[s] / diagonal[s];
+    d[0] = right[s] / diagonal[s];
+    for (uint k = 1; k < n; k++) {
+        uint i = k * systems + s;
+        float pivot = diagonal[i] - lower[i] * c[k - 1];
+        c[k] = upper[i] / pivot;
+        d[k] = (right[i] - lower[i] * d[k - 1]) / pivot;
+    }
+    float next = 0.0f;
+    for (int k = n - 1; k >= 0; k--) {
+        next = d[k] - c[k] * next;
+        x[k * systems + s] = next;
+    }
 }

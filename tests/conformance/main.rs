@@ -27,6 +27,7 @@ mod oracle;
 mod pitfalls;
 mod positions;
 mod programs;
+mod rearranged;
 mod tiles;
 #[allow(dead_code, reason = "the rest is for the peers")]
 #[path = "../../benches/harness/workload.rs"]

@@ -2,163 +2,171 @@
 
 use kernel_runtime::prelude::*;
 
-#[kernel]
-pub fn base64(data: &[u8], alphabet: &[u8], text: &mut [u8], n: usize) {
+#[kernel(workgroup = (32, 4, 2))]
+pub fn curl3d(field: &[f32], curl: &mut [f32], n: usize) {
+    let Dim3 { x, y, z } = global_id();
+    if x < 1 || y < 1 || z < 1 || x >= n - 1 || y >= n - 1 || z >= n - 1 {
+        return;
+    }
+    let (plane, u) = (n * n, (z * n + y) * n + x);
+    let (v, w) = (u + plane * n, u + 2 * plane * n);
+    curl[u] = 0.5 * ((field[w + n] - field[w - n]) - (field[v + plane] - field[v - plane]));
+    curl[v] = 0.5 * ((field[u + plane] - field[u - plane]) - (field[w + 1] - field[w - 1]));
+    curl[w] = 0.5 * ((field[v + 1] - field[v - 1]) - (field[u + n] - field[u - n]));
+}
+
+#[kernel(workgroup = 81)]
+pub fn invert3(matrices: &[f32], inverses: &mut [f32], n: usize) {
     let i = global_id().x;
     if i >= n {
         return;
     }
-    let bits = (data[3 * i] as u32) << 16 | (data[3 * i + 1] as u32) << 8 | data[3 * i + 2] as u32;
-    for k in 0..4 {
-        text[4 * i + k] = alphabet[(bits >> (18 - 6 * k) & 63) as usize];
+    let (mut m, mut cofactors) = ([0.0f32; 9], [0.0f32; 9]);
+    for k in 0..9 {
+        m[k] = matrices[9 * i + k];
     }
-}
-
-/// The two slots that a key may have.
-#[device]
-pub fn nests(key: u32, shift: u32) -> [usize; 2] {
-    [
-        (key.wrapping_mul(0x9E37_79B1) >> shift) as usize,
-        ((key ^ key >> 15).wrapping_mul(0x85EB_CA6B) >> shift) as usize,
-    ]
-}
-
-#[kernel]
-pub fn cuckoo(keys: &[u32], values: &[u32], queries: &[u32], found: &mut [u32], n: usize, shift: u32) {
-    let i = global_id().x;
-    if i >= n {
-        return;
-    }
-    let key = queries[i];
-    let [first, second] = nests(key, shift);
-    if keys[first] == key {
-        found[i] = values[first];
-    } else if keys[second] == key {
-        found[i] = values[second];
-    } else {
-        found[i] = 0;
-    }
-}
-
-#[kernel(workgroup = (32, 8))]
-pub fn yuyv_to_rgb(yuyv: &[u8], rgb: &mut [u8], pairs: usize, h: usize) {
-    let (x, y) = (global_id().x, global_id().y);
-    if x >= pairs || y >= h {
-        return;
-    }
-    let i = y * pairs + x;
-    let (u, v) = (yuyv[4 * i + 1] as i32 - 128, yuyv[4 * i + 3] as i32 - 128);
-    for k in 0..2 {
-        let luma = 298 * (yuyv[4 * i + 2 * k] as i32 - 16) + 128;
-        rgb[6 * i + 3 * k] = ((luma + 409 * v) >> 8).clamp(0, 255) as u8;
-        rgb[6 * i + 3 * k + 1] = ((luma - 100 * u - 208 * v) >> 8).clamp(0, 255) as u8;
-        rgb[6 * i + 3 * k + 2] = ((luma + 516 * u) >> 8).clamp(0, 255) as u8;
-    }
-}
-
-#[kernel(workgroup = (16, 16))]
-pub fn bilateral(a: &[f32], b: &mut [f32], w: usize, h: usize, radius: i32, space: f32, tone: f32) {
-    let (x, y) = (global_id().x, global_id().y);
-    if x >= w || y >= h {
-        return;
-    }
-    let (centre, mut sum, mut total) = (a[y * w + x], 0.0, 0.0);
-    for dy in -radius..=radius {
-        for dx in -radius..=radius {
-            let row = (y as isize + dy as isize).max(0).min(h as isize - 1) as usize;
-            let column = (x as isize + dx as isize).max(0).min(w as isize - 1) as usize;
-            let value = a[row * w + column];
-            let step = value - centre;
-            let weight = (-((dx * dx + dy * dy) as f32).mul_add(space, step * step * tone)).exp();
-            sum = weight.mul_add(value, sum);
-            total += weight;
+    for r in 0..3 {
+        for c in 0..3 {
+            let (r1, r2, c1, c2) = ((r + 1) % 3, (r + 2) % 3, (c + 1) % 3, (c + 2) % 3);
+            cofactors[3 * r + c] = m[3 * r1 + c1].mul_add(m[3 * r2 + c2], -(m[3 * r1 + c2] * m[3 * r2 + c1]));
         }
     }
-    b[y * w + x] = sum / total;
-}
-
-#[kernel(workgroup = (16, 16))]
-pub fn eliminate(multipliers: &[f32], a: &mut [f32], n: usize, k: usize) {
-    let (col, row) = (k + global_id().x, k + 1 + global_id().y);
-    if col < n && row < n {
-        a[row * n + col] = (-multipliers[row]).mul_add(a[k * n + col], a[row * n + col]);
+    let scale = 1.0 / m[2].mul_add(cofactors[2], m[0].mul_add(cofactors[0], m[1] * cofactors[1]));
+    for r in 0..3 {
+        for c in 0..3 {
+            inverses[9 * i + 3 * r + c] = cofactors[3 * c + r] * scale;
+        }
     }
 }
 
-#[kernel(workgroup = 128)]
-pub fn philox(out: &mut [u32], n: usize, seed: u32) {
+/// A number above 0 and at most 1.
+#[device]
+pub fn uniform(counter: u32) -> f32 {
+    let state = counter.wrapping_mul(747_796_405).wrapping_add(2_891_336_453);
+    let word = (state >> ((state >> 28) + 4) ^ state).wrapping_mul(277_803_737);
+    (((word >> 22 ^ word) >> 8) + 1) as f32 * (1.0 / 16_777_216.0)
+}
+
+#[kernel]
+pub fn box_muller(normals: &mut [f32], pairs: usize, seed: u32) {
     let i = global_id().x;
-    if i >= n {
+    if i >= pairs {
         return;
     }
-    let (mut c0, mut c1, mut c2, mut c3, mut k0, mut k1) = (i as u32, 0u32, 0u32, 0u32, seed, 0u32);
-    for _ in 0..10 {
-        let (high0, low0) = (c0.mul_hi(0xD251_1F53), c0.wrapping_mul(0xD251_1F53));
-        let (high1, low1) = (c2.mul_hi(0xCD9E_8D57), c2.wrapping_mul(0xCD9E_8D57));
-        (c0, c1, c2, c3) = (high1 ^ c1 ^ k0, low1, high0 ^ c3 ^ k1, low0);
-        (k0, k1) = (k0.wrapping_add(0x9E37_79B9), k1.wrapping_add(0xBB67_AE85));
-    }
-    out[4 * i] = c0;
-    out[4 * i + 1] = c1;
-    out[4 * i + 2] = c2;
-    out[4 * i + 3] = c3;
+    let counter = 2 * i as u32 + seed;
+    let (radius, angle) =
+        ((-2.0 * uniform(counter).ln()).sqrt(), std::f32::consts::TAU * uniform(counter + 1));
+    normals[2 * i] = radius * angle.cos();
+    normals[2 * i + 1] = radius * angle.sin();
 }
 
 #[device]
 #[derive(Clone, Copy)]
 #[repr(C)]
-pub struct Vertex {
+pub struct Sphere {
     pub x: f32,
     pub y: f32,
     pub z: f32,
+    pub radius: f32,
 }
 
-// SAFETY: it is three floats.
-unsafe impl bytemuck::Zeroable for Vertex {}
+// SAFETY: it is four floats.
+unsafe impl bytemuck::Zeroable for Sphere {}
 // SAFETY: likewise.
-unsafe impl bytemuck::Pod for Vertex {}
+unsafe impl bytemuck::Pod for Sphere {}
 
-#[kernel(workgroup = 128)]
-pub fn triangle_normals(vertices: &[Vertex], corners: &[u32], normals: &mut [f32], n: usize) {
-    let i = global_id().x;
-    if i >= n {
+#[kernel(workgroup = (16, 16))]
+pub fn ray_spheres(spheres: &[Sphere], depth: &mut [f32], side: usize, count: usize) {
+    let (x, y) = (global_id().x, global_id().y);
+    if x >= side || y >= side {
         return;
     }
-    let a = vertices[corners[3 * i] as usize];
-    let (b, c) = (vertices[corners[3 * i + 1] as usize], vertices[corners[3 * i + 2] as usize]);
-    let (ux, uy, uz, vx, vy, vz) = (b.x - a.x, b.y - a.y, b.z - a.z, c.x - a.x, c.y - a.y, c.z - a.z);
-    let (x, y, z) = (uy.mul_add(vz, -(uz * vy)), uz.mul_add(vx, -(ux * vz)), ux.mul_add(vy, -(uy * vx)));
-    let scale = fast::rsqrt(z.mul_add(z, x.mul_add(x, y * y)));
-    normals[3 * i] = x * scale;
-    normals[3 * i + 1] = y * scale;
-    normals[3 * i + 2] = z * scale;
+    let mut nearest = 1e6f32;
+    for k in 0..count {
+        let sphere = spheres[k];
+        let (dx, dy) = (x as f32 - sphere.x, y as f32 - sphere.y);
+        let inside = sphere.radius.mul_add(sphere.radius, -dx.mul_add(dx, dy * dy));
+        if inside > 0.0 {
+            let hit = sphere.z - inside.sqrt();
+            if hit < nearest {
+                nearest = hit;
+            }
+        }
+    }
+    depth[y * side + x] = nearest;
+}
+
+#[kernel(workgroup = (32, 8))]
+pub fn erode(a: &[u8], b: &mut [u8], w: usize, h: usize, radius: i32) {
+    let (x, y) = (global_id().x, global_id().y);
+    if x >= w || y >= h {
+        return;
+    }
+    let mut darkest = 255;
+    for dy in -radius..=radius {
+        for dx in -radius..=radius {
+            let row = (y as isize + dy as isize).max(0).min(h as isize - 1) as usize;
+            let column = (x as isize + dx as isize).max(0).min(w as isize - 1) as usize;
+            darkest = a[row * w + column].min(darkest);
+        }
+    }
+    b[y * w + x] = darkest;
 }
 
 #[kernel]
-pub fn merge_network(x: &[u32], y: &mut [u32]) {
-    let keys = shared::<[u32; 512]>();
-    let (t, base) = (local_id().x, workgroup_id().x * 512);
-    keys[t] = x[base + t];
-    keys[t + 256] = x[base + t + 256];
-    let mut run = 1;
-    while run < 512 {
-        let mut stride = run;
-        while stride > 0 {
-            barrier();
-            let position = 2 * t - (t & (stride - 1));
-            if stride == run || (t & (run - 1)) >= stride {
-                let low = if stride == run { position } else { position - stride };
-                let (p, q) = (keys[low], keys[low + stride]);
-                if p > q {
-                    keys[low] = q;
-                    keys[low + stride] = p;
-                }
-            }
-            stride >>= 1;
-        }
-        run <<= 1;
+pub fn relabel(starts: &[u32], edges: &[u32], labels: &[u32], next: &mut [u32], n: usize) {
+    let v = global_id().x;
+    if v >= n {
+        return;
     }
-    barrier();
-    y[base + t] = keys[t];
-    y[base + t + 256] = keys[t + 256];
+    let mut least = labels[v];
+    for e in starts[v] as usize..starts[v + 1] as usize {
+        least = least.min(labels[edges[e] as usize]);
+    }
+    next[v] = least;
+}
+
+#[kernel(workgroup = 32)]
+pub fn viterbi(moves: &[f32], emissions: &[f32], symbols: &[u8], costs: &mut [f32], steps: usize) {
+    let best = shared::<[f32; 32]>();
+    let (state, sequence, mut cost) = (local_id().x, workgroup_id().x, 0.0f32);
+    for t in 0..steps {
+        best[state] = cost;
+        barrier();
+        cost = f32::INFINITY;
+        for from in 0..32 {
+            cost = cost.min(best[from] + moves[from * 32 + state]);
+        }
+        cost += emissions[symbols[sequence * steps + t] as usize * 32 + state];
+        barrier();
+    }
+    costs[sequence * 32 + state] = cost;
+}
+
+#[kernel(workgroup = 64)]
+pub fn tridiagonal(
+    lower: &[f32],
+    diagonal: &[f32],
+    upper: &[f32],
+    right: &[f32],
+    x: &mut [f32],
+    systems: usize,
+    n: usize,
+) {
+    let s = global_id().x;
+    if s >= systems {
+        return;
+    }
+    let (mut c, mut d) = ([0.0f32; 64], [0.0f32; 64]);
+    (c[0], d[0]) = (upper[s] / diagonal[s], right[s] / diagonal[s]);
+    for k in 1..n {
+        let i = k * systems + s;
+        let pivot = (-lower[i]).mul_add(c[k - 1], diagonal[i]);
+        (c[k], d[k]) = (upper[i] / pivot, (-lower[i]).mul_add(d[k - 1], right[i]) / pivot);
+    }
+    let mut next = 0.0;
+    for k in (0..n).rev() {
+        next = (-c[k]).mul_add(next, d[k]);
+        x[k * systems + s] = next;
+    }
 }

@@ -4,141 +4,148 @@ mod kernels;
 
 use crate::workload::Tolerance::{Exact, Relative};
 use crate::workload::*;
-use crate::workloads::clamped;
 
 pub const SET_ASIDE: [Recipe; 8] =
-    recipes![base64 cuckoo yuyv_to_rgb bilateral eliminate philox triangle_normals merge_network];
+    recipes![curl3d invert3 box_muller ray_spheres erode relabel viterbi tridiagonal];
 
-fn base64(args: &mut Arguments, size: Size) -> Result<Launch> {
-    let n = size.elements / 2;
-    let alphabet: Vec<u8> = (b'A'..=b'Z').chain(b'a'..=b'z').chain(b'0'..=b'9').chain(*b"+/").collect();
-    let data = bytes(3 * n, 1);
-    let text = tabulate(4 * n, |letter| {
-        let bit = |at: usize| usize::from(data[at / 8] >> (7 - at % 8) & 1);
-        alphabet[(6 * letter..6 * letter + 6).fold(0, |number, at| 2 * number + bit(at))]
+fn curl3d(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = (size.elements as f64 / 3.0).cbrt() as usize;
+    let (cells, strides) = (n * n * n, [1, n, n * n]);
+    let field = floats(3 * cells, 1, -1.0, 1.0);
+    let curl = tabulate(3 * cells, |i| {
+        let (axis, cell) = (i / cells, i % cells);
+        let slope = |part: usize, along: usize| {
+            let (at, step) = (part % 3 * cells + cell, strides[along % 3]);
+            (field[at + step] - field[at - step]) / 2.0
+        };
+        let is_inside = strides.iter().all(|stride| (1..n - 1).contains(&(cell / stride % n)));
+        if is_inside { slope(axis + 2, axis + 1) - slope(axis + 1, axis + 2) } else { 0.0 }
     });
-    bind!(
-        kernels::base64,
-        [n],
-        (args.input(data)?, args.input(alphabet)?, args.output(text, Exact)?, args.size(n))
-    )
+    bind!(kernels::curl3d, [n, n, n], (args.input(field)?, args.output(curl, Relative(1e-6))?, args.size(n)))
 }
 
-fn cuckoo(args: &mut Arguments, size: Size) -> Result<Launch> {
-    let (n, slots) = (size.elements / 4, (size.elements / 32).next_power_of_two());
-    // Half of the queries are among the keys, which fill a third of the slots.
-    let (shift, stored) = (32 - slots.ilog2(), slots as u32 / 3);
-    let key_of =
-        |number: u32| (number + 1).wrapping_mul(0x2545_F491).rotate_left(11).wrapping_mul(0x6C07_8965);
-    let (mut keys, mut values) = (vec![0; slots], vec![0; slots]);
-    for number in 0..stored {
-        let (mut key, mut value, mut slot) =
-            (key_of(number), number, kernels::nests(key_of(number), shift)[0]);
-        for evictions in 0.. {
-            (key, value) =
-                (std::mem::replace(&mut keys[slot], key), std::mem::replace(&mut values[slot], value));
-            if key == 0 {
-                break;
+fn invert3(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = size.elements / 9;
+    let noise = floats(9 * n, 1, -1.0, 1.0);
+    let matrices = tabulate(9 * n, |i| noise[i] + if i % 9 % 4 == 0 { 4.0 } else { 0.0 });
+    // By Gauss and Jordan: the diagonal dominates, so no pivot is small.
+    let inverses = tabulate_rows(9 * n, 9, |i, m: &mut [f32]| {
+        m.copy_from_slice(&matrices[9 * i..][..9]);
+        for p in 0..3 {
+            let pivot = std::mem::replace(&mut m[4 * p], 1.0);
+            (0..3).for_each(|c| m[3 * p + c] /= pivot);
+            for r in (0..3).filter(|&r| r != p) {
+                let factor = std::mem::take(&mut m[3 * r + p]);
+                (0..3).for_each(|c| m[3 * r + c] -= factor * m[3 * p + c]);
             }
-            if evictions == 1000 {
-                return Err("cuckoo: a key finds no slot".into());
-            }
-            slot = kernels::nests(key, shift).iter().sum::<usize>() - slot;
         }
-    }
-    let numbers = random(n, 1, |rng| rng.u32(..2 * stored));
-    let queries = tabulate(n, |i| key_of(numbers[i]));
-    let found = tabulate(n, |i| if numbers[i] < stored { numbers[i] } else { 0 });
-    let (keys, values, queries) = (args.input(keys)?, args.input(values)?, args.input(queries)?);
+    });
     bind!(
-        kernels::cuckoo,
+        kernels::invert3,
         [n],
-        (keys, values, queries, args.output(found, Exact)?, args.size(n), args.value(shift))
+        (args.input(matrices)?, args.output(inverses, Relative(1e-5))?, args.size(n))
     )
 }
 
-fn yuyv_to_rgb(args: &mut Arguments, Size { image_side: n, .. }: Size) -> Result<Launch> {
-    const CHROMA: [[i32; 2]; 3] = [[0, 409], [-100, -208], [516, 0]];
-    let yuyv = bytes(2 * n * n, 1);
-    let rgb = tabulate(3 * n * n, |i| {
-        let (pixel, [blue, red]) = (i / 3, CHROMA[i % 3]);
-        let [y, u, v] = [2 * pixel, pixel / 2 * 4 + 1, pixel / 2 * 4 + 3].map(|at| i32::from(yuyv[at]));
-        (298 * (y - 16) + blue * (u - 128) + red * (v - 128) + 128).div_euclid(256).clamp(0, 255) as u8
+fn box_muller(args: &mut Arguments, size: Size) -> Result<Launch> {
+    const SEED: u32 = 12345;
+    let pairs = size.elements / 2;
+    let normals = tabulate_rows(2 * pairs, 2, |i, pair: &mut [f32]| {
+        let [u, v] = [0, 1].map(|k| f64::from(kernels::uniform(2 * i as u32 + k + SEED)));
+        let (sine, cosine) = (std::f64::consts::TAU * v).sin_cos();
+        pair.copy_from_slice(&[cosine, sine].map(|part| (part * (-2.0 * u.ln()).sqrt()) as f32));
     });
-    let arguments = (args.input(yuyv)?, args.output(rgb, Exact)?, args.size(n / 2), args.size(n));
-    bind!(kernels::yuyv_to_rgb, [n / 2, n], arguments)
+    bind!(
+        kernels::box_muller,
+        [pairs],
+        (args.output(normals, Relative(1e-5))?, args.size(pairs), args.value(SEED))
+    )
 }
 
-fn bilateral(args: &mut Arguments, size: Size) -> Result<Launch> {
-    const SPACE: f32 = 0.125;
-    const TONE: f32 = 8.0;
-    let n = size.image_side / 2;
-    let a = floats(n * n, 1, 0.0, 1.0);
-    let b = tabulate(n * n, |i| {
-        let (sum, total) = (0..25).fold((0.0, 0.0), |(sum, total), k| {
-            let (dx, dy) = (k % 5 - 2, k / 5 - 2);
-            let value = clamped(&a, n, i, dx, dy);
-            let weight = (-SPACE * (dx * dx + dy * dy) as f32 - TONE * (value - a[i]).powi(2)).exp();
-            (sum + weight * value, total + weight)
-        });
-        sum / total
+fn ray_spheres(args: &mut Arguments, Size { fractal_side: side, .. }: Size) -> Result<Launch> {
+    const COUNT: usize = 50;
+    // In whole numbers the test for a hit is exact, however a peer rounds.
+    let spheres = random(COUNT, 1, |rng| {
+        let [x, y, z, radius] = [side, side, side, side / 8].map(|most| rng.usize(1..most) as f32);
+        kernels::Sphere { x, y, z, radius }
     });
-    let (a, b) = (args.input(a)?, args.output(b, Relative(1e-5))?);
-    let arguments = (a, b, args.size(n), args.size(n), args.value(2), args.value(SPACE), args.value(TONE));
-    bind!(kernels::bilateral, [n, n], arguments)
-}
-
-fn eliminate(args: &mut Arguments, Size { image_side: n, .. }: Size) -> Result<Launch> {
-    let (a, k) = (floats(n * n, 1, 1.0, 2.0), n / 10 + 1);
-    let multipliers = tabulate(n, |row| a[row * n + k] / a[k * n + k]);
-    let reduced = tabulate(n * n, |i| match (i / n, i % n) {
-        (row, col) if row > k && col >= k => a[i] - multipliers[row] * a[k * n + col],
-        _ => a[i],
+    let depth = tabulate(side * side, |i| {
+        let hit = |sphere: &kernels::Sphere| {
+            let away = ((i % side) as f32 - sphere.x).powi(2) + ((i / side) as f32 - sphere.y).powi(2);
+            (away < sphere.radius.powi(2)).then(|| sphere.z - (sphere.radius.powi(2) - away).sqrt())
+        };
+        spheres.iter().filter_map(hit).fold(1e6, f32::min)
     });
     let arguments =
-        (args.input(multipliers)?, args.updated(a, reduced, Relative(1e-6))?, args.size(n), args.size(k));
-    bind!(kernels::eliminate, [n - k, n - k - 1], arguments)
+        (args.input(spheres)?, args.output(depth, Relative(1e-7))?, args.size(side), args.size(COUNT));
+    bind!(kernels::ray_spheres, [side, side], arguments)
 }
 
-fn philox(args: &mut Arguments, size: Size) -> Result<Launch> {
-    const SEED: u32 = 12345;
-    let n = size.elements / 4;
-    let out = tabulate_rows(4 * n, 4, |i, out: &mut [u32]| {
-        let round = |c: [u32; 4], round: u32| {
-            let (p, q) = (0xD251_1F53 * u64::from(c[0]), 0xCD9E_8D57 * u64::from(c[2]));
-            let key = [SEED.wrapping_add(round.wrapping_mul(0x9E37_79B9)), round.wrapping_mul(0xBB67_AE85)];
-            [(q >> 32) as u32 ^ c[1] ^ key[0], q as u32, (p >> 32) as u32 ^ c[3] ^ key[1], p as u32]
-        };
-        out.copy_from_slice(&(0..10).fold([i as u32, 0, 0, 0], round));
+fn erode(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = size.image_side / 2;
+    let a = bytes(n * n, 1);
+    let b = tabulate(n * n, |i| {
+        let near = |position: usize| position.saturating_sub(3)..(position + 4).min(n);
+        near(i / n).flat_map(|row| &a[row * n..][near(i % n)]).copied().min().unwrap_or(0)
     });
-    bind!(kernels::philox, [n], (args.output(out, Exact)?, args.size(n), args.value(SEED)))
+    bind!(
+        kernels::erode,
+        [n, n],
+        (args.input(a)?, args.output(b, Exact)?, args.size(n), args.size(n), args.value(3))
+    )
 }
 
-fn triangle_normals(args: &mut Arguments, size: Size) -> Result<Launch> {
-    // A height field, with two triangles for each square.
-    let side = size.image_side / 3;
-    let (n, heights) = (2 * (side - 1) * (side - 1), floats(side * side, 1, 0.0, 1.0));
-    let points = tabulate(side * side, |i| [(i % side) as f32, (i / side) as f32, heights[i]]);
-    let corners = tabulate(3 * n, |i| {
-        let square = i / 6;
-        (square + square / (side - 1) + [0, 1, side, 1, side + 1, side][i % 6]) as u32
+fn relabel(args: &mut Arguments, size: Size) -> Result<Launch> {
+    let n = size.elements / 16;
+    let starts = row_starts(n, 1..20);
+    let (edges, labels) = (random(starts[n] as usize, 2, |rng| rng.u32(..n as u32)), words(n, 3));
+    let next = tabulate(n, |v| {
+        let neighbours = &edges[starts[v] as usize..starts[v + 1] as usize];
+        neighbours.iter().map(|&other| labels[other as usize]).fold(labels[v], u32::min)
     });
-    let normals = tabulate_rows(3 * n, 3, |i, normal: &mut [f32]| {
-        let edge = |to: usize, axis: usize| {
-            points[corners[3 * i + to] as usize][axis % 3] - points[corners[3 * i] as usize][axis % 3]
-        };
-        let cross = [0, 1, 2].map(|k| edge(1, k + 1) * edge(2, k + 2) - edge(1, k + 2) * edge(2, k + 1));
-        let length = cross.iter().map(|part| part * part).sum::<f32>().sqrt();
-        normal.copy_from_slice(&cross.map(|part| part / length));
-    });
-    let vertices = args.input::<kernels::Vertex>(bytemuck::cast_vec(points))?;
-    let arguments = (vertices, args.input(corners)?, args.output(normals, Relative(1e-3))?, args.size(n));
-    bind!(kernels::triangle_normals, [n], arguments)
+    let (starts, edges, labels) = (args.input(starts)?, args.input(edges)?, args.input(labels)?);
+    bind!(kernels::relabel, [n], (starts, edges, labels, args.output(next, Exact)?, args.size(n)))
 }
 
-fn merge_network(args: &mut Arguments, size: Size) -> Result<Launch> {
-    let n = size.elements / 2 / 512 * 512;
-    let x = words(n, 1);
-    let y = sorted_runs(&x, 512);
-    bind!(kernels::merge_network, [n / 2], (args.input(x)?, args.output(y, Exact)?))
+fn viterbi(args: &mut Arguments, size: Size) -> Result<Launch> {
+    const STEPS: usize = 40;
+    let sequences = size.elements / 4000;
+    let (moves, emissions) = (floats(32 * 32, 1, 0.0, 5.0), floats(20 * 32, 2, 0.0, 5.0));
+    let symbols = random(sequences * STEPS, 3, |rng| rng.u8(..20));
+    let costs = tabulate_rows(32 * sequences, 32, |sequence, costs: &mut [f32]| {
+        for &symbol in &symbols[sequence * STEPS..][..STEPS] {
+            let mut next = [f32::INFINITY; 32];
+            for (cost, moves) in costs.iter().zip(moves.chunks(32)) {
+                next.iter_mut().zip(moves).for_each(|(next, step)| *next = next.min(cost + step));
+            }
+            (0..32)
+                .for_each(|state| costs[state] = next[state] + emissions[usize::from(symbol) * 32 + state]);
+        }
+    });
+    let (moves, emissions, symbols) = (args.input(moves)?, args.input(emissions)?, args.input(symbols)?);
+    bind!(
+        kernels::viterbi,
+        [32 * sequences],
+        (moves, emissions, symbols, args.output(costs, Exact)?, args.size(STEPS))
+    )
+}
+
+fn tridiagonal(args: &mut Arguments, size: Size) -> Result<Launch> {
+    const UNKNOWNS: usize = 50;
+    let systems = size.elements / 4 / UNKNOWNS;
+    let cells = systems * UNKNOWNS;
+    // The right side is made from a known solution.
+    let [lower, upper, x] = [1, 2, 3].map(|seed| floats(cells, seed, -1.0, 1.0));
+    let diagonal = floats(cells, 4, 3.0, 4.0);
+    let right = tabulate(cells, |i| {
+        let before = i.checked_sub(systems).map_or(0.0, |above| x[above]);
+        lower[i] * before + diagonal[i] * x[i] + upper[i] * x.get(i + systems).unwrap_or(&0.0)
+    });
+    let (lower, diagonal, upper) = (args.input(lower)?, args.input(diagonal)?, args.input(upper)?);
+    let (right, x) = (args.input(right)?, args.output(x, Relative(1e-5))?);
+    bind!(
+        kernels::tridiagonal,
+        [systems],
+        (lower, diagonal, upper, right, x, args.size(systems), args.size(UNKNOWNS))
+    )
 }

@@ -152,10 +152,64 @@ fn workgroups_that_may_wait_or_part_ways_are_not_fused() {
         "fence(AtomicScope::Device); out[0] = 1;",
         "for _ in 0..workgroup_id().x { out[0] = 1; }",
         "if workgroup_id().x == 1 { out[0] = workgroup::reduce(Sum, 1u32); }",
-        "out[x[i] as usize] = 1;",
+        "out[out[i] as usize + 50] = 1;",
     ] {
         assert_eq!(compare(&kernel(body), GRID, &image(40)).chosen().launch.workgroups, [1; 3], "{body}");
     }
+}
+
+#[test]
+fn fused_workgroups_keep_their_checks() {
+    let kernel = kernel("if i < w && j < h { out[j * w + i] = x[x[j * w + i] as usize]; }");
+    for (limit, faults) in [(370, false), (380, true)] {
+        let compared = compare(&kernel, GRID, &[words(370, limit), zeros(370), Size(37), Size(10)]);
+        assert_eq!((compared.chosen().launch.workgroups, compared.faults), ([4, 2, 1], faults));
+    }
+}
+
+#[test]
+fn neighbouring_rows_share_their_loads() {
+    let loads = |column: &str| {
+        let kernel = kernel(&format!("let at = (j + 1) * w + i; out[j * 40 + i] = {column};"));
+        let compared = compare(&kernel, GRID, &[words(600, 99), zeros(480), Size(40), Size(12)]);
+        count(&compared.chosen().kernel, |op| matches!(op, Op::LoadGlobal(_)))
+    };
+    assert_eq!(loads("x[at - w] + x[at] * x[at + w]"), 4 * (2 + 2));
+    assert_eq!(loads("x[at - 1] + x[at] * x[at + 1]"), 4 * 2 * 3);
+}
+
+#[test]
+fn a_row_has_wide_loads_if_its_length_allows() {
+    let kernel = kernel(
+        "let mut sum = 0; for k in 0..h { sum = 3 * sum + x[i * h + k]; } if j == 0 { out[i] = sum; }",
+    );
+    for length in [0, 3, 4, 9, 12, 40] {
+        let compared =
+            compare(&kernel, GRID, &[words(40 * length, 99), zeros(40), Size(0), Size(length as u64)]);
+        compared.assert_fired(&[LoopSplit, RowAligned, AccessWidened]);
+        assert!(compared.chosen().is_fast || length == 0);
+    }
+}
+
+#[test]
+fn checks_settle_in_reversed_loops_and_under_sums() {
+    for body in [
+        "let mut sum = 0; for k in (1..w).rev() { sum = 3 * sum + x[k]; } if j == 0 { out[i] = sum; }",
+        "if i + h <= w && j == 0 { for k in 0..h { out[i] += x[i + k]; } }",
+    ] {
+        let compared = compare(&kernel(body), GRID, &[words(37, 99), zeros(40), Size(37), Size(10)]);
+        assert!(compared.chosen().is_fast && checks(&compared.chosen().kernel) == 0, "{body}");
+    }
+}
+
+#[test]
+fn a_count_that_seldom_peaks_does_not_cost_the_fast_variant() {
+    let kernel = kernel(
+        "let mut rank = 0usize;
+        for k in 0..300 { if x[k] == x[i] + 9 { rank += 1; } }
+        if j == 0 { out[i] = x[i + 260 + rank]; }",
+    );
+    assert!(compare(&kernel, GRID, &[words(300, 9), zeros(40), Size(0), Size(0)]).chosen().is_fast);
 }
 
 #[test]

@@ -160,7 +160,13 @@ fn compare(kernel: &Kernel, grid: [u64; 3], args: &[Arg]) -> Compared {
         let mut lowered = variant.kernel.clone();
         widen_narrow(&mut lowered);
         expand(&mut lowered, &|op, _, _| op.group_level().is_some());
-        agree(&lowered);
+        match (outcome(&lowered, grid, args), &expected) {
+            // A thread that runs several workgroups ends at the first fault of any.
+            (Err(faults), Err(possible)) if variant.launch.workgroups != [1; 3] => {
+                assert!(faults.iter().all(|fault| possible.contains(fault)), "{faults:?}\n{lowered}")
+            }
+            _ => agree(&lowered),
+        }
     }
     Compared {
         optimised,

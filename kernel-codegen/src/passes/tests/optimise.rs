@@ -42,6 +42,54 @@ fn conditions_and_earlier_checks_remove_checks() {
 }
 
 #[test]
+fn a_counter_stays_uniform_past_a_break() {
+    for (exit, result) in [
+        ("if x[k] == i as u32 { break; }", "0"),
+        ("if x[k] == i as u32 { break; }", "k"),
+        ("if x[k] + t as u32 == 40 { return; } if x[k + 1] < t as u32 / 8 { break; }", "k"),
+    ] {
+        let text = format!(
+            "let mut k = 0; while k < n {{ {exit} out[i] += 2; k += 1; }} out[i] += {result} as u32;"
+        );
+        let optimised = body(32, &text).optimised;
+        let uniformity = Uniformity::of(&optimised);
+        let is_scattered = |op: &Op| matches!(op, Op::LoadGlobal(at) if at.resource.0 == 0 && !uniformity.is_uniform(at.index));
+        assert_eq!(count(&optimised, is_scattered), 0, "{optimised}");
+    }
+}
+
+#[test]
+fn a_cell_that_a_loop_updates_is_stored_once() {
+    for (update, stores_in_loop) in
+        [("out[i] += x[k];", 0), ("out[i] += x[k]; barrier();", 1), ("out[i] += out[k / 40 + i];", 1)]
+    {
+        let (optimised, mut stores) = (body(32, &format!("for k in t / 40..n {{ {update} }}")).optimised, 0);
+        optimised.body.walk(&mut |inst| {
+            stores += usize::from(is_loop(&inst.op) && inst.any(&|op| op.as_store().is_some()))
+        });
+        assert_eq!(stores, stores_in_loop, "{optimised}");
+    }
+}
+
+#[test]
+fn a_sine_and_a_cosine_reduce_their_angle_once() {
+    let compared = body(
+        32,
+        "let angle = (x[i] * x[i] * 999) as f32; out[i] = (angle.sin() - 3.0 * angle.cos()).to_bits();",
+    );
+    assert_eq!(count(&compared.optimised, |op| matches!(op, Op::If { .. })), 1, "{}", compared.optimised);
+}
+
+#[test]
+fn an_index_that_only_shrinks_needs_no_check() {
+    let text = "let (mut a, mut k) = ([7u32; 40], t);
+        while k > 0 && a[k - 1] != x[i] { a[k] = k as u32; k -= 1; }
+        out[i] = a[k] + a[5];";
+    let optimised = body(32, text).optimised;
+    assert_eq!(checks(&optimised), 2, "{optimised}");
+}
+
+#[test]
 fn an_option_that_was_tested_needs_no_select() {
     let optimised = body(32, "if let Some(value) = x.get(i + 3) { out[i] = *value; }").optimised;
     assert_eq!(count(&optimised, |op| matches!(op, Op::Select(..))), 0, "{optimised}");
