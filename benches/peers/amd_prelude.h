@@ -17,7 +17,7 @@
     } while (0)
 #define atomic_add(p, v) __scoped_atomic_fetch_add(p, v, __ATOMIC_RELAXED, __MEMORY_SCOPE_DEVICE)
 
-#define fma __builtin_fmaf
+#define fma __builtin_elementwise_fma
 #define fabs __builtin_fabsf
 #define fmax __builtin_fmaxf
 #define sqrt __builtin_sqrtf

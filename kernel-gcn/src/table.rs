@@ -288,6 +288,7 @@ opcodes! {
     VMin3U32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [0x1d2, 0x21b, 0x21b] "v_min3_u32";
     VMax3I32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [0x1d4, 0x21d, 0x21d] "v_max3_i32";
     VMax3U32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [0x1d5, 0x21e, 0x21e] "v_max3_u32";
+    VMaxminI32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [NO, 0x264, 0x264] "v_maxmin_i32";
     VMed3I32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [0x1d7, 0x220, 0x220] "v_med3_i32";
     VMed3U32: Valu [B32] <- [B32 B32 B32] {COMMUTES} [0x1d8, 0x221, 0x221] "v_med3_u32";
     VLshlAddU32: Valu [B32] <- [B32 B32 B32] {} [0x1fd, 0x246, 0x246] "v_lshl_add_u32";
@@ -305,6 +306,7 @@ opcodes! {
     VLshlAddU64: Valu [B64] <- [B64 B32 B64] {} [0x208, NO, NO] "v_lshl_add_u64";
     VAddU16: Valu [B16] <- [B16 B16] {COMMUTES SATURATES} [0x126, 0x303, 0x303] "v_add_u16 v_add_nc_u16";
     VMulLoU16: Valu [B16] <- [B16 B16] {COMMUTES} [0x129, 0x305, 0x305] "v_mul_lo_u16";
+    VMadU16: Valu [B16] <- [B16 B16 B16] {COMMUTES} [0x1eb, 0x241, 0x241] "v_mad_legacy_u16 v_mad_u16";
     VAndB16: Valu [B16] <- [B16 B16] {COMMUTES} [NO, 0x362, 0x362] "v_and_b16";
     VOrB16: Valu [B16] <- [B16 B16] {COMMUTES} [NO, 0x363, 0x363] "v_or_b16";
     VXorB16: Valu [B16] <- [B16 B16] {COMMUTES} [NO, 0x364, 0x364] "v_xor_b16";
@@ -326,6 +328,8 @@ opcodes! {
     VFmamkF32: Valu [F32] <- [F32 F32 F32] {SHORT_ONLY LITERAL_1} [0x117, 0x12c, 0x12c] "v_fmamk_f32";
     VMin3F32: Valu [F32] <- [F32 F32 F32] {COMMUTES} [0x1d0, 0x219, 0x229] "v_min3_f32 v_min3_f32 v_min3_num_f32";
     VMax3F32: Valu [F32] <- [F32 F32 F32] {COMMUTES} [0x1d3, 0x21c, 0x22a] "v_max3_f32 v_max3_f32 v_max3_num_f32";
+    VMaxminF32: Valu [F32] <- [F32 F32 F32] {COMMUTES} [NO, 0x25e, 0x269] "v_maxmin_f32 v_maxmin_f32 v_maxmin_num_f32";
+    VMinmaxF32: Valu [F32] <- [F32 F32 F32] {COMMUTES} [NO, 0x25f, 0x268] "v_minmax_f32 v_minmax_f32 v_minmax_num_f32";
     VAddF64: Valu [F64] <- [F64 F64] {COMMUTES} [0x280, 0x327, 0x102] "v_add_f64";
     VMulF64: Valu [F64] <- [F64 F64] {COMMUTES} [0x281, 0x328, 0x106] "v_mul_f64";
     VMinF64: Valu [F64] <- [F64 F64] {COMMUTES} [0x282, 0x329, 0x10d] "v_min_f64 v_min_f64 v_min_num_f64";
@@ -378,6 +382,7 @@ opcodes! {
     VPkMulF32: Packed [F32x2] <- [F32x2 F32x2] {COMMUTES} [0x31, NO, NO] "v_pk_mul_f32";
     VPkFmaF32: Packed [F32x2] <- [F32x2 F32x2 F32x2] {COMMUTES} [0x30, NO, NO] "v_pk_fma_f32";
     VPkMovB32: Packed [F32x2] <- [F32x2 F32x2] {} [0x33, NO, NO] "v_pk_mov_b32";
+    VPkMulLoU16: Packed [B32] <- [B32 B32] {COMMUTES} [0x01, 0x01, 0x01] "v_pk_mul_lo_u16";
     VDot2F32F16: Packed [F32] <- [F16x2 F16x2 F32] {COMMUTES DOT} [0x23, 0x13, 0x13] "v_dot2_f32_f16";
     VDot2cF32F16: Valu [F32] <- [F16x2 F16x2] {COMMUTES DOT SHORT_ONLY READS_DST} [0x137, 0x102, NO] "v_dot2c_f32_f16 v_dot2acc_f32_f16";
 

@@ -187,6 +187,8 @@ pub(super) fn function(opcode: Opcode) -> Option<Function> {
         SMaxF32 | VMaxF32 => |a, b, _, x| b32::extreme(a, b, true, x),
         VMin3F32 => |a, b, c, x| b32::extreme(b32::extreme(a, b, false, x), c, false, x),
         VMax3F32 => |a, b, c, x| b32::extreme(b32::extreme(a, b, true, x), c, true, x),
+        VMaxminF32 => |a, b, c, x| b32::extreme(b32::extreme(a, b, true, x), c, false, x),
+        VMinmaxF32 => |a, b, c, x| b32::extreme(b32::extreme(a, b, false, x), c, true, x),
         SFloorF32 | VFloorF32 => |a, _, _, _| b32::bits(single(a).floor()),
         SCeilF32 | VCeilF32 => |a, _, _, _| b32::bits(single(a).ceil()),
         STruncF32 | VTruncF32 => |a, _, _, _| b32::bits(single(a).trunc()),
