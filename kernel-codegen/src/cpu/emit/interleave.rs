@@ -12,7 +12,7 @@ use super::writer::{Text, emit};
 use crate::passes::Optimisation;
 
 /// The most stores that are merged: each vector written takes a shuffle from each.
-const MOST_FIELDS: i64 = 8;
+const MOST_FIELDS: i64 = 15;
 
 /// A store that has been held back.
 pub struct Held {
@@ -145,6 +145,9 @@ impl Emitter<'_> {
                 let cells = (0..width)
                     .filter(|cell| (first + cell) % count == field)
                     .fold(0, |bits, cell| bits | 1u32 << cell);
+                if cells == 0 {
+                    continue;
+                }
                 merged = format!(
                     "{name}::select(Mask::from_bits({cells}),{name}::permute({value},{records}),{merged})"
                 );

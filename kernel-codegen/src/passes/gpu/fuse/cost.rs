@@ -148,7 +148,7 @@ impl<'a> Profile<'a> {
             let weight = match *op {
                 Op::Const(_) => continue,
                 Op::If { condition, ref then, ref otherwise } => {
-                    let is_rare = usual_arm([then, otherwise]).is_some();
+                    let is_rare = usual_arm(self.kernel, [then, otherwise]).is_some();
                     // The workgroups share one branch round a rare arm.
                     self.work[0] += if is_rare { BRANCH_COST * rounds } else { 0.0 };
                     let (guard, rounds) =

@@ -8,6 +8,7 @@ use kernel_ir::{
     AddrSpace, Address, Axis, Backing, Block, Builder, Inst, Kernel, Op, ResourceId, Type, UnaryOp, Value,
     eval,
 };
+use rustc_hash::FxHashMap;
 
 use super::dependence::{Axes, Dependence};
 use super::{LARGEST_UNSKIPPED, Shape, can_combine, usual_arm};
@@ -274,42 +275,64 @@ impl Jammer<'_, '_> {
             };
             Guard { axes, copies: slots.into_iter().map(is_active).collect() }
         });
-        let Some(usual) = usual_arm(arms) else {
-            let yields = [0, 1].map(|arm| self.arm(arms[arm], &inst.results, &guards[arm]));
-            let results = self.declare(&inst.results);
-            return self.choose(inst, condition, &yields, &results);
-        };
-        // The selects are as rare as the other arm.
-        let any = self.any_active(&guards[1 - usual], 0, [0, 0]).expect("an arm has a guard");
-        self.b.open();
-        let yields = [0, 1].map(|arm| self.unskipped_arm(arms[arm], &inst.results, &guards[arm]));
-        let mended = self.b.values_like(&yields[usual]);
-        self.choose(inst, condition, &yields, &mended);
-        let (then, results) = (self.b.close(Vec::new(), mended), self.declare(&inst.results));
-        let otherwise = Block { yields: yields[usual].clone(), ..Block::default() };
-        self.b.define(Op::If { condition: any, then, otherwise }, results);
-    }
-
-    /// Defines each of `chosen` as what the arm yields that its slot takes.
-    fn choose(
-        &mut self,
-        branch: &Inst,
-        condition: Value,
-        [then, otherwise]: &[Vec<Value>; 2],
-        chosen: &[Value],
-    ) {
-        let conditions = self.spread(&vec![condition; branch.results.len()], &branch.results);
-        for (position, &result) in chosen.iter().enumerate() {
-            self.b
-                .define(Op::Select(conditions[position], then[position], otherwise[position]), vec![result]);
+        let is_per_slot = |result: &Value| self.dependence.value(*result) == axes;
+        if let Some(usual) = usual_arm(self.source, arms).filter(|_| inst.results.iter().all(is_per_slot)) {
+            return self.seldom(inst, arms[1 - usual], &arms[usual].yields, &guards[1 - usual]);
+        }
+        let [taken, not_taken] = [0, 1].map(|arm| self.arm(arms[arm], &inst.results, &guards[arm]));
+        let mut pairs = taken.into_iter().zip(not_taken);
+        for &result in &inst.results {
+            let slots = self.slots(self.dependence.value(result)).into_iter().zip(&mut pairs);
+            self.copies[result.index()] =
+                slots.map(|(slot, (a, b))| self.b.select(self.get(condition, slot), a, b)).collect();
         }
     }
 
-    fn unskipped_arm(&mut self, arm: &Block, targets: &[Value], guard: &Guard) -> Vec<Value> {
-        self.depth += 1;
-        self.insts(arm, guard);
-        self.depth -= 1;
-        self.spread(&arm.yields, targets)
+    /// Runs a branch's only arm for each active slot by itself, behind one test for all. The others keep `usual`.
+    fn seldom(&mut self, branch: &Inst, arm: &Block, usual: &[Value], guard: &Guard) {
+        let any = self.any_active(guard, 0, [0, 0]).expect("an arm has a guard");
+        self.b.open();
+        let mut mended = Vec::new();
+        for (slot, &condition) in self.slots(guard.axes).into_iter().zip(&guard.copies) {
+            let then = self.alone(arm, slot, &mut FxHashMap::default());
+            let otherwise = Block {
+                yields: usual.iter().map(|&value| self.get(value, slot)).collect(),
+                ..Block::default()
+            };
+            let results = self.b.values_like(&then.yields);
+            mended.push(results.clone());
+            self.b.define(Op::If { condition, then, otherwise }, results);
+        }
+        let yields = (0..usual.len())
+            .flat_map(|position| mended.iter().map(move |results| results[position]))
+            .collect();
+        let (then, yields) = (self.b.close(Vec::new(), yields), self.spread(usual, &branch.results));
+        let results = self.declare(&branch.results);
+        self.b.define(
+            Op::If { condition: any, then, otherwise: Block { yields, ..Block::default() } },
+            results,
+        );
+    }
+
+    /// One slot's copy of a block that only computes. `own` has the copies of what it defines.
+    fn alone(&mut self, block: &Block, slot: [u32; 2], own: &mut FxHashMap<Value, Value>) -> Block {
+        let copy = |this: &Self, own: &FxHashMap<_, _>, old: Value| {
+            own.get(&old).copied().unwrap_or_else(|| this.get(old, slot))
+        };
+        let mut insts = block.insts.clone();
+        for inst in &mut insts {
+            inst.op.for_each_operand_mut(|value| *value = copy(self, own, *value));
+            inst.op.blocks_mut().for_each(|nested| *nested = self.alone(nested, slot, own));
+            for result in &mut inst.results {
+                let new = self.b.kernel.new_value(self.source.ty(*result));
+                own.insert(std::mem::replace(result, new), new);
+            }
+        }
+        Block {
+            insts,
+            yields: block.yields.iter().map(|&value| copy(self, own, value)).collect(),
+            ..Block::default()
+        }
     }
 
     /// Runs an arm under a guard, and gives its yields, which mean nothing in inactive slots.
@@ -342,7 +365,10 @@ impl Jammer<'_, '_> {
     fn partial_arm(&mut self, arm: &Block, targets: &[Value], guard: &Guard) -> Vec<Value> {
         // A loop may never end for a work-item that would not have entered it.
         if arm.size() <= LARGEST_UNSKIPPED && !arm.any(&is_loop) {
-            return self.unskipped_arm(arm, targets, guard);
+            self.depth += 1;
+            self.insts(arm, guard);
+            self.depth -= 1;
+            return self.spread(&arm.yields, targets);
         }
         let any = self.any_active(guard, 0, [0, 0]).expect("an arm has a guard");
         let then = self.block(arm, targets, guard);

@@ -15,6 +15,7 @@ mod rows;
 use dependence::{Axes, Dependence};
 use kernel_ir::{AddrSpace, Address, Block, Inst, Kernel, Op};
 
+use super::effort;
 use crate::analysis::loops;
 use crate::passes::trace::{Optimisation, fired, run};
 
@@ -76,13 +77,10 @@ const LARGEST_UNSKIPPED: usize = 6;
 
 /// The position of a branch's empty arm, if the other is a long computation. Such arms mostly mend rare results, as
 /// those of the math library do.
-fn usual_arm(arms: [&Block; 2]) -> Option<usize> {
-    let mends = |arm: &Block| {
-        arm.size() > LARGEST_UNSKIPPED
-            && !arm.any(&|op| {
-                op.has_effect() || matches!(op, Op::LoadGlobal(_) | Op::LoadGroup(_)) || loops::is_loop(op)
-            })
-    };
+fn usual_arm(kernel: &Kernel, arms: [&Block; 2]) -> Option<usize> {
+    // Ids are not among these, since folding puts them in the outermost block.
+    let computes = |op: &Op| op.is_pure() || matches!(op, Op::If { .. } | Op::LoadConstant(_));
+    let mends = |arm: &Block| effort::size(kernel, arm) > LARGEST_UNSKIPPED && !arm.any(&|op| !computes(op));
     (0..2).find(|&usual| arms[usual].insts.is_empty() && mends(arms[1 - usual]))
 }
 
